@@ -1,0 +1,182 @@
+"""dapmcp's helper inside a debugged Python process. `dapmcp_helper` lists the questions."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import os
+import sys
+import threading
+import types
+from typing import Any, Callable
+
+import pydevd
+from _pydevd_bundle import pydevd_vars
+from _pydevd_bundle.pydevd_comm_constants import CMD_RETURN
+from _pydevd_bundle.pydevd_constants import RETURN_VALUES_DICT
+from _pydevd_bundle.pydevd_net_command import NetCommand
+
+from dapmcp_helper import Refusal, answer, expand, preview, variables
+from dapmcp_python_threads import Overdue, Turns, within
+from dapmcp_python_values import Describer
+
+Question = Any
+
+_debugger = pydevd.get_global_debugger()
+_turns = Turns(_debugger)
+_debugpy = os.path.realpath(os.path.join(pydevd.__file__, "..", "..", "..")) + os.sep
+_script = os.path.realpath(sys.argv[0]) if sys.argv else ""
+# What a breakpoint's condition last gave on each thread, so that it runs once for each hit.
+_tested = threading.local()
+_DEFINITIONS = (types.ModuleType, types.FunctionType, types.BuiltinFunctionType, type)
+
+
+def _frame() -> Any:
+    """The frame that the `evaluate` request named."""
+    frame: Any = sys._getframe()
+    while frame.f_code.co_name != "evaluate_expression":
+        frame = frame.f_back
+    return frame.f_locals["frame"]
+
+
+@functools.lru_cache(maxsize=256)
+def _compiled(expression: str) -> types.CodeType:
+    return compile(expression.strip(), "<expression>", "eval")
+
+
+def _value(expression: str, frame: Any) -> Any:
+    code = _compiled(expression)
+    if any(isinstance(constant, types.CodeType) for constant in code.co_consts):
+        # A comprehension or a lambda sees only globals.
+        return eval(code, {**frame.f_globals, **frame.f_locals})
+    return eval(code, frame.f_globals, frame.f_locals)
+
+
+def _guarded(question: Question, work: Callable[[], Any]) -> Any:
+    try:
+        return within(question["seconds"], work)
+    except Overdue:
+        raise Refusal(f"interrupted after {question['seconds']:g} s without a result") from None
+    except SyntaxError as error:
+        raise Refusal(f"SyntaxError: {error.msg}; give one expression, and assign with `set`") from None
+    except (SystemExit, KeyboardInterrupt) as error:
+        raise Refusal(f"it raised {error!r}") from None
+
+
+def _evaluated(question: Question) -> Any:
+    frame = _frame()
+    return _guarded(question, lambda: _value(question["expression"], frame))
+
+
+def _is_noise(name: Any, value: Any, in_module: bool) -> bool:
+    if not isinstance(name, str) or name.startswith(("__pydevd", "@", ".")) or name[:2] == name[-2:] == "__":
+        return True
+    return in_module and (issubclass(type(value), _DEFINITIONS) or type(value).__module__ in ("typing", "__future__"))
+
+
+def _scope(question: Question) -> dict[str, Any]:
+    frame, describe = _frame(), Describer(question["inert"])
+    scope = frame.f_globals if question["name"] == "globals" else frame.f_locals
+    in_module = scope is frame.f_globals
+    named = [(name, value) for name, value in list(scope.items()) if not _is_noise(name, value, in_module)]
+    returned = list(scope.get(RETURN_VALUES_DICT, {}).values()) if question["returned"] else []
+    return {
+        "values": variables(describe, named, question["focus"]),
+        "returned": preview(describe, returned[-1])[0] if returned else None,
+    }
+
+
+def _test(question: Question) -> bool:
+    condition, result = vars(_tested).pop("last", (None, None))
+    if condition != question["expression"]:
+        return bool(_evaluated(question))
+    if isinstance(result, Exception):
+        raise result
+    return True
+
+
+def _set(question: Question) -> None:
+    frame, statement = _frame(), f"{question['target']} = {question['expression']}"
+    _guarded(question, lambda: pydevd_vars.evaluate_expression(_debugger, frame, statement, is_exec=True))
+
+
+def _loaded_files() -> set[str]:
+    files = {_script}
+    for module in list(sys.modules.values()):
+        if type(module) is types.ModuleType:
+            files.add(vars(module).get("__file__") or "")
+    return {file for file in files if isinstance(file, str)}
+
+
+def _loaded(wanted: list[str]) -> list[str]:
+    names = {os.path.basename(file) for file in wanted}
+    loaded = {os.path.realpath(file) for file in _loaded_files() if os.path.basename(file) in names}
+    return [file for file in wanted if os.path.realpath(file) in loaded]
+
+
+def _is_debugger(file: str) -> bool:
+    return os.path.realpath(file).startswith(_debugpy) or file.endswith(("runpy.py", "<frozen runpy>"))
+
+
+def _where(_: Question) -> list[list[dict[str, Any]]]:
+    stacks = []
+    for innermost in sys._current_frames().values():
+        frames: list[dict[str, Any]] = []
+        frame: Any = innermost
+        while frame is not None and len(frames) < 64:
+            code = frame.f_code
+            if not _is_debugger(code.co_filename):
+                frames.append({"name": code.co_name, "line": frame.f_lineno, "source": {"path": code.co_filename}})
+            frame = frame.f_back
+        stacks.append(frames)
+    return stacks[:50]
+
+
+_HANDLERS: dict[str, Callable[[Question], Any]] = {
+    "scope": _scope,
+    "eval": lambda question: expand(Describer(), question["expression"], _evaluated(question), question["page"]),
+    "show": lambda question: preview(Describer(), _evaluated(question))[0],
+    "test": _test,
+    "set": _set,
+    "loaded": lambda question: _loaded(question["files"]),
+    "where": _where,
+}
+
+
+def ask(question: str) -> str:
+    return answer(question, _HANDLERS)
+
+
+def holds(condition: str) -> bool:
+    """Every breakpoint's condition. It stops on an error too, so that the error can be told."""
+    frame = sys._getframe(1)
+    if condition:
+        text = bytes.fromhex(condition).decode()
+        try:
+            if not _value(text, frame):
+                return False
+            _tested.last = (text, True)
+        except Exception as error:
+            _tested.last = (text, error.with_traceback(None))
+    asker: Any = frame.f_back
+    _turns.take(asker.f_locals["new_frame"])
+    return True
+
+
+def _print_uncaught(kind: type[BaseException], error: BaseException, trace: Any) -> None:
+    """Leaves the frames of debugpy, which ran the program, out of its traceback."""
+    while trace and _is_debugger(trace.tb_frame.f_code.co_filename):
+        trace = trace.tb_next
+    sys.__excepthook__(kind, error.with_traceback(trace), trace)
+
+
+if sys.excepthook is sys.__excepthook__:
+    sys.excepthook = _print_uncaught
+
+
+@atexit.register
+def _report_loaded() -> None:
+    """Lets the daemon tell a line that did not run from a module that was not imported."""
+    event = {"type": "event", "seq": 0, "event": "loadedAtExit", "body": {"files": _loaded(list(_debugger.breakpoints))}}
+    if _debugger.writer is not None and _debugger is pydevd.get_global_debugger():
+        _debugger.writer.add_command(NetCommand(CMD_RETURN, 0, event, is_json=True))

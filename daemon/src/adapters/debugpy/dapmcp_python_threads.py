@@ -1,0 +1,94 @@
+"""Threads inside the debugged Python: deadlines for its code, and one breakpoint stop at a time.
+
+This leans on pydevd's internals, as of debugpy 1.8.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import signal
+import threading
+import time
+from typing import Any, Callable, TypeVar
+
+import pydevd
+from _pydevd_bundle.pydevd_comm_constants import CMD_THREAD_SUSPEND
+from _pydevd_bundle.pydevd_constants import RETURN_VALUES_DICT, STATE_SUSPEND
+
+T = TypeVar("T")
+# How long a step may keep other threads from their breakpoints. It may be waiting for one of them.
+STEP_SECONDS = 0.5
+
+
+class Overdue(BaseException):
+    """Not an `Exception`, so that the program's own handlers let it through."""
+
+
+def _raise_overdue(*_: object) -> None:
+    raise Overdue
+
+
+def within(seconds: float, work: Callable[[], T]) -> T:
+    """Runs `work` on this thread, and interrupts it if it takes too long."""
+    thread = threading.get_ident()
+    # A signal also ends a sleep or a wait, but only the main thread can take one.
+    wake = getattr(signal, "SIGURG", None) if threading.current_thread() is threading.main_thread() else None
+    previous = signal.getsignal(wake) if wake else None
+
+    def interrupt() -> None:
+        if wake and previous is not None:
+            signal.pthread_kill(thread, wake)
+        else:
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Overdue))
+
+    if wake and previous is not None:
+        signal.signal(wake, _raise_overdue)
+    try:
+        with pydevd.get_global_debugger().timeout_tracker.call_on_timeout(seconds, interrupt):
+            return work()
+    finally:
+        if wake and previous is not None:
+            signal.signal(wake, previous)
+
+
+class Turns:
+    """pydevd reports one stop when two threads reach breakpoints together, and `continue` then
+    releases both. So a thread stops at a breakpoint only when it is its turn, and no hit is lost."""
+
+    def __init__(self, debugger: Any) -> None:
+        self.debugger = debugger
+        self.lock = threading.Lock()
+        self.owner: threading.Thread | None = None
+        self.expires = 0.0
+        self.original = type(debugger).do_wait_suspend.__get__(debugger)
+        debugger.do_wait_suspend = self.wait_suspended
+
+    def take(self, frame: Any) -> None:
+        thread: Any = threading.current_thread()
+        while True:
+            if thread.additional_info.pydev_state == STATE_SUSPEND and self.owner not in (None, thread):
+                self.original(thread, frame, "line", None)
+            with self.lock:
+                if self.owner in (None, thread) or time.monotonic() > self.expires:
+                    self.owner, self.expires = thread, time.monotonic() + STEP_SECONDS
+                    return
+            time.sleep(0.001)
+
+    def wait_suspended(self, thread: Any, frame: Any, *args: Any, **kwargs: Any) -> None:
+        if thread.stop_reason != CMD_THREAD_SUSPEND:
+            self.owner, self.expires = thread, float("inf")
+        try:
+            self.original(thread, frame, *args, **kwargs)
+        finally:
+            if self.owner is thread:
+                is_stepping = thread.additional_info.pydev_step_cmd != -1
+                self.expires = time.monotonic() + (STEP_SECONDS if is_stepping else 0.0005)
+            _forget_return_values(frame)
+
+
+def _forget_return_values(frame: Any) -> None:
+    """So that the ones found at the next stop are new."""
+    for _ in range(2):
+        if frame is not None:
+            frame.f_locals.get(RETURN_VALUES_DICT, {}).clear()
+            frame = frame.f_back

@@ -1,0 +1,190 @@
+"""What the helpers inside debugpy and LLDB share: the questions, and how a value becomes text.
+
+A question is JSON with an `ask`; the answer is `{"answer": ...}` or `{"error": "..."}`.
+
+    ready                                        true
+    scope   name, focus, inert, returned         {"values": [...], "returned": text or null}
+    eval    expression, page                     a value, with children where they add something
+    show    expression                           one line of text
+    test    expression                           true or false
+    set     target, expression                   null
+    loaded  files                                those that the program has loaded
+    where                                        the innermost frames of threads that run
+    exit                                         ["code" or "signal", number], or null
+
+Every read is bounded, whatever the size of the value.
+"""
+
+from __future__ import annotations
+
+import json
+from itertools import islice
+from typing import Any, Callable, Iterator, NamedTuple
+
+WIDTH = 300
+# For the variables on the lines just run and about to run, so that a deep change is seen.
+FOCUS_WIDTH = 1500
+NESTED_ITEMS = 8
+NESTED_TEXT = 100
+DEEPEST = 4
+PAGE_ITEMS = 20
+PAGE_TEXT = 2000
+MOST_ITEMS = 500
+MOST_VARIABLES = 200
+CUT = "…"
+
+
+class Refusal(Exception):
+    """A question that has no answer. The text is for the reader."""
+
+
+class Entry(NamedTuple):
+    name: str  # on a line of its own: `[3]`, `x`
+    lead: str  # inside its container: nothing, or `x: `
+    value: Any
+
+
+class Shape(NamedTuple):
+    """One level of a value. With only `text`, it is a leaf."""
+
+    text: str = ""
+    brackets: str = ""
+    entries: Callable[[int], Iterator[Entry]] | None = None  # from an index on
+    length: int | None = None
+    kind: str = ""  # stands before the length of a long one: `list[200]`
+    quoted: Callable[[int, int], str] | None = None  # a string's part, by start and count
+    inner: Callable[[], Any] | None = None  # what a pointer or a box holds
+
+
+Describe = Callable[[Any], Shape]
+
+
+class _Full(Exception):
+    pass
+
+
+class _Line:
+    """A value on one line. A wider line of the same value always starts with the narrower one."""
+
+    def __init__(self, describe: Describe, width: int) -> None:
+        self.describe = describe
+        self.room = width
+        self.parts: list[str] = []
+        self.partial = False
+
+    def put(self, text: str) -> None:
+        self.parts.append(text[: self.room])
+        self.room -= len(text)
+        if self.room < 0:
+            raise _Full
+
+    def omit(self, text: str) -> None:
+        self.partial = True
+        self.put(text)
+
+    def write(self, value: Any, depth: int, hops: int = 0) -> None:
+        shape = self.describe(value)
+        length = shape.length or 0
+        if shape.quoted:
+            most = NESTED_TEXT if depth else self.room
+            if length > NESTED_TEXT:
+                self.put(f"{shape.kind}[{length}] ")
+            text = shape.quoted(0, most)
+            self.put(text[:-1] + CUT if length > most else text)
+            self.partial |= length > most
+        elif shape.inner:
+            self.put(shape.text)
+            # An address deep in a value is enough.
+            if shape.text and depth > 1 or hops > DEEPEST:
+                self.omit("" if shape.text else CUT)
+            else:
+                self.put(" " if shape.text else "")
+                self.write(shape.inner(), depth + bool(shape.text and depth), hops + 1)
+        elif shape.entries and shape.brackets:
+            self.put(f"{shape.kind}[{length}] " if shape.kind and length > NESTED_ITEMS else shape.text)
+            self.put(shape.brackets[0])
+            self.write_items(shape.entries(0), depth)
+            self.put(shape.brackets[1:])
+        else:
+            self.put(shape.text)
+            self.partial |= bool(shape.entries) and not depth
+
+    def write_items(self, entries: Iterator[Entry], depth: int) -> None:
+        for index, entry in enumerate(entries):
+            self.put(", " if index else "")
+            if depth >= DEEPEST or depth and index >= NESTED_ITEMS:
+                self.omit(CUT)
+                return
+            self.put(entry.lead)
+            self.write(entry.value, depth + 1)
+
+
+def preview(describe: Describe, value: Any, width: int = WIDTH) -> tuple[str, bool]:
+    """The value on one line, and whether something was left out."""
+    line = _Line(describe, width)
+    try:
+        line.write(value, 0)
+    except _Full:
+        return "".join(line.parts) + CUT, True
+    except Exception as error:  # one unreadable value must not cost the others
+        return "".join(line.parts) + f"<unreadable: {error}>", False
+    return "".join(line.parts), line.partial
+
+
+def variables(describe: Describe, named: list[tuple[str, Any]], focus: list[str]) -> list[dict[str, Any]]:
+    """A scope. Past the limit only names are given."""
+    found = []
+    for index, (name, value) in enumerate(named):
+        width = FOCUS_WIDTH if name in focus else WIDTH if index < MOST_VARIABLES else 0
+        found.append({"name": name, "value": preview(describe, value, width)[0] if width else CUT})
+    return found
+
+
+def expand(describe: Describe, name: str, value: Any, page: dict[str, Any]) -> dict[str, Any]:
+    """A value, with a page of its children if they were asked for or its line leaves something out."""
+    asked = bool(page["start"] or page["count"] or page["depth"])
+    budget = [MOST_ITEMS]
+
+    def node(name: str, value: Any, levels: int, start: int, count: int | None, force: bool) -> dict[str, Any]:
+        text, partial = preview(describe, value)
+        result: dict[str, Any] = {"name": name, "value": text}
+        if levels <= 0 or not (partial or force):
+            return result
+        shape = describe(value)
+        for _ in range(DEEPEST):
+            shape = describe(shape.inner()) if shape.inner else shape
+        taken, more = 0, False
+        if shape.quoted and shape.length is not None:
+            taken = min(count or PAGE_TEXT, 2 * PAGE_TEXT)
+            more = start + taken < shape.length
+            head = f"{shape.kind}[{shape.length}] " if more or start else ""
+            result["value"] = head + (CUT if start else "") + shape.quoted(start, taken) + (CUT if more else "")
+        elif shape.entries:
+            most = max(min(count or PAGE_ITEMS, budget[0]), 0)
+            entries = list(islice(shape.entries(start), most + 1))
+            taken, more = min(most, len(entries)), len(entries) > most
+            budget[0] -= taken
+            result["children"] = [node(e.name, e.value, levels - 1, 0, None, False) for e in entries[:most]]
+            if shape.brackets and (entries or start):
+                head = f"{shape.kind}[{shape.length}]" if shape.kind else shape.text.strip()
+                result["value"] = head or shape.brackets[0] + CUT + shape.brackets[1:]
+        if more:
+            left = None if shape.length is None else shape.length - start - taken
+            result["more"] = {"start": start + taken, "count": left}
+        return result
+
+    return node(name, value, page["depth"] or 1, page["start"], page["count"], asked)
+
+
+def answer(question: str, handlers: dict[str, Callable[[dict[str, Any]], Any]]) -> str:
+    """Serves one question, given in hexadecimal."""
+    asked = json.loads(bytes.fromhex(question))
+    try:
+        reply = {"answer": True if asked["ask"] == "ready" else handlers[asked["ask"]](asked)}
+    except Refusal as refusal:
+        reply = {"error": str(refusal)}
+    except Exception as error:
+        reply = {"error": f"{type(error).__name__}: {error}"}
+    # A lone surrogate is valid in a Python string, and not in JSON.
+    valid = json.dumps(reply, ensure_ascii=False).encode("utf-8", "replace").decode()
+    return json.dumps(json.loads(valid))

@@ -1,0 +1,152 @@
+"""How C and C++ values look. The standard library's containers are read by LLDB's own formatters."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any, Callable, Iterator
+
+import lldb
+
+from dapmcp_helper import Entry, Refusal, Shape, preview
+
+Value = Any  # lldb.SBValue
+LONGEST_C_STRING = 1 << 16
+
+
+def read(value: Value, address: int, count: int) -> bytes:
+    error = lldb.SBError()
+    data: bytes = value.GetProcess().ReadMemory(address, count, error) if count > 0 else b""
+    if error.Fail() or data is None:
+        raise Refusal(f"no memory at {address:#x}")
+    return data
+
+
+def quote(data: bytes) -> str:
+    return json.dumps(data.decode("utf-8", "replace"), ensure_ascii=False)
+
+
+def string_at(value: Value, address: int, length: int, kind: str) -> Shape:
+    def part(start: int, count: int) -> str:
+        return quote(read(value, address + start, min(count, length - start)))
+
+    return Shape(length=length, kind=kind, quoted=part)
+
+
+def indexed(length: int, item: Callable[[int], Value]) -> Callable[[int], Iterator[Entry]]:
+    return lambda start: (Entry(f"[{index}]", "", item(index)) for index in range(start, length))
+
+
+def short_name(name: str) -> str:
+    """`Vec`, of `alloc::vec::Vec<i32>`."""
+    count = 1
+    while count:
+        name, count = re.subn(r"<[^<>]*>", "", name)
+    return re.sub(r":\d+$", "", name).rsplit("::", 1)[-1].strip()
+
+
+def type_of(value: Value) -> Any:
+    return value.GetType().GetCanonicalType().GetUnqualifiedType()
+
+
+class Describer:
+    null = "NULL"
+
+    def __call__(self, value: Value) -> Shape:
+        if isinstance(value, (bool, int, float)):
+            return Shape(json.dumps(value))
+        kind, error = type_of(value), value.GetError()
+        if error.Fail() and kind.GetByteSize():
+            reason = error.GetCString() or ""
+            return Shape("<unreadable>" if "memory" in reason or "parent" in reason else "<optimized out>")
+        if kind.IsReferenceType():
+            return Shape(inner=value.Dereference)
+        if kind.IsPointerType():
+            return self.pointer(value, kind.GetPointeeType().GetCanonicalType())
+        if kind.IsArrayType():
+            return self.array(value, kind.GetArrayElementType())
+        if kind.GetTypeClass() in (lldb.eTypeClassStruct, lldb.eTypeClassClass, lldb.eTypeClassUnion):
+            return self.record(value, kind.GetName())
+        return Shape(self.scalar(value, kind.GetBasicType()))
+
+    def scalar(self, value: Value, basic: int) -> str:
+        if basic == lldb.eBasicTypeUnsignedChar:
+            return str(value.GetValueAsUnsigned())
+        if basic == lldb.eBasicTypeSignedChar:
+            return str(value.GetValueAsSigned())
+        return str(value.GetValue() or value.GetSummary() or "void")
+
+    def pointer(self, value: Value, target: Any) -> Shape:
+        address = value.GetValueAsUnsigned()
+        if not address:
+            return Shape(self.null)
+        if target.IsFunctionType():
+            return Shape(value.GetTarget().ResolveLoadAddress(address).GetSymbol().GetName() or hex(address))
+        if not target.GetByteSize():
+            return Shape(hex(address))
+        try:
+            read(value, address, 1)
+        except Refusal:
+            return Shape(f"{address:#x} <unreadable>")
+        if target.GetBasicType() == lldb.eBasicTypeChar:
+            return self.c_string(value, address)
+        return Shape(hex(address), inner=lambda: value.GetNonSyntheticValue().Dereference())
+
+    def c_string(self, value: Value, address: int) -> Shape:
+        data = b""
+        # In pieces that end where pages do, since the next page may not exist.
+        while b"\0" not in data and len(data) < LONGEST_C_STRING:
+            at = address + len(data)
+            try:
+                data += read(value, at, 512 - at % 512)
+            except Refusal:
+                break
+        length = len(data.split(b"\0", 1)[0])
+        return string_at(value, address, length, "char" if length < len(data) else "at least char")
+
+    def array(self, value: Value, element: Any) -> Shape:
+        length, address = value.GetNumChildren(), value.GetLoadAddress()
+        if element.GetCanonicalType().GetBasicType() == lldb.eBasicTypeChar and address != lldb.LLDB_INVALID_ADDRESS:
+            text = read(value, address, min(length, LONGEST_C_STRING)).split(b"\0", 1)[0]
+            return string_at(value, address, length if len(text) == LONGEST_C_STRING else len(text), "char")
+        return Shape("", "[]", indexed(length, value.GetChildAtIndex), length, short_name(element.GetName()))
+
+    def record(self, value: Value, name: str) -> Shape:
+        raw, kind = value.GetNonSyntheticValue(), short_name(name)
+        if kind == "basic_string" and "<char" in name and raw.GetChildMemberWithName("_M_string_length").IsValid():
+            address = raw.GetValueForExpressionPath("._M_dataplus._M_p").GetValueAsUnsigned()
+            return string_at(value, address, raw.GetChildMemberWithName("_M_string_length").GetValueAsUnsigned(), "string")
+        if name.startswith("std::") and kind == "array":
+            return self(raw.GetChildAtIndex(0))
+        shown = raw.GetSyntheticValue()
+        if not shown.IsValid():
+            summary = value.GetSummary()
+            return Shape(summary) if summary else self.fields(raw, "")
+        if kind in ("unique_ptr", "shared_ptr", "weak_ptr"):
+            return self(shown.GetChildAtIndex(0)) if shown.GetNumChildren(1) else Shape(self.null)
+        length = shown.GetNumChildren()
+        if kind in ("optional", "variant", "atomic"):
+            return Shape(inner=lambda: shown.GetChildAtIndex(0)) if length else Shape("nullopt")
+        if kind.endswith("map"):
+            pairs = (lambda start: (self.pair(shown.GetChildAtIndex(i)) for i in range(start, length)))
+            return Shape("", "{}", pairs, length, kind)
+        if not length or (shown.GetChildAtIndex(0).GetName() or "").startswith("["):
+            return Shape("", "()" if kind == "tuple" else "[]", indexed(length, shown.GetChildAtIndex), length, kind)
+        summary = shown.GetSummary()
+        return Shape(summary) if summary else self.fields(shown, "")
+
+    def pair(self, pair: Value) -> Entry:
+        return self.keyed(pair.GetChildMemberWithName("first"), pair.GetChildMemberWithName("second"))
+
+    def keyed(self, key: Value, item: Value) -> Entry:
+        shown = preview(self, key, 60)[0]
+        return Entry(f"[{shown}]", f"{shown}: ", item)
+
+    def fields(self, value: Value, text: str) -> Shape:
+        def entries(start: int) -> Iterator[Entry]:
+            for index in range(start, value.GetNumChildren()):
+                field = value.GetChildAtIndex(index)
+                name = short_name(field.GetName() or "")
+                yield Entry(name or "(anonymous)", f"{name}: " if name else "", field)
+
+        return Shape(text, "{}", entries)

@@ -1,0 +1,26 @@
+//! Plain values that every layer shares. Nothing here does I/O or knows a debugger.
+
+mod breakpoint;
+mod caller;
+mod location;
+mod plan;
+mod quirks;
+mod record;
+mod report;
+mod stop;
+mod value;
+
+pub use breakpoint::*;
+pub use caller::*;
+pub use location::*;
+pub use plan::*;
+pub use quirks::*;
+pub use record::*;
+pub use report::*;
+pub use stop::*;
+pub use value::*;
+
+/// For `skip_serializing_if`: JSON leaves out what is empty, false or zero.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

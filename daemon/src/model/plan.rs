@@ -1,0 +1,150 @@
+//! Everything that starting a debug session takes, as data. Recipes write it and `session` runs it.
+//!
+//! Strings in a plan may hold placeholders, which are filled when their values exist:
+//! `${port}` and `${socket}` in an adapter's command, `${terminal}` and `${stdin}` in the request,
+//! and `${event.FIELD}` in a program that starts on an event.
+
+use std::path::PathBuf;
+
+use serde_json::Value as Json;
+
+use super::{Env, Location, Quirks};
+
+/// A process to start. No shell runs.
+#[derive(Clone, Default)]
+pub struct Spawn {
+    pub argv: Vec<String>,
+    pub cwd: PathBuf,
+    pub env: Env,
+}
+
+#[derive(Clone)]
+pub struct Plan {
+    /// Such as `debugpy, .venv/bin/python`.
+    pub debugger: String,
+    pub install: Option<Install>,
+    pub adapter: Endpoint,
+    pub request: Request,
+    pub body: Json,
+    pub program: Program,
+    /// The program's directory and environment.
+    pub cwd: PathBuf,
+    pub env: Env,
+    /// `< FILE`.
+    pub stdin: Option<PathBuf>,
+    /// The program's first statement, for debuggers whose own entry stop is not there.
+    pub entry: Option<Location>,
+    /// The compiled program. Its sources are stale when they are newer.
+    pub binary: Option<PathBuf>,
+    /// Why no line can bind, if that is known beforehand.
+    pub unbindable: Option<String>,
+    /// Where the runtime's own library lives.
+    pub library_roots: Vec<PathBuf>,
+    /// Where a location's file is looked up when the project does not have it.
+    pub search_roots: Vec<PathBuf>,
+    /// Pairs of a directory as the program knows it and as it is here.
+    pub source_map: Vec<(String, PathBuf)>,
+    pub notes: Vec<String>,
+    pub quirks: Quirks,
+}
+
+impl Plan {
+    /// A plain launch, in which the adapter starts the program.
+    pub fn new(debugger: impl Into<String>, adapter: Endpoint, body: Json, cwd: PathBuf, env: Env) -> Self {
+        Self {
+            debugger: debugger.into(),
+            install: None,
+            adapter,
+            request: Request::Launch,
+            body,
+            program: Program::ByAdapter,
+            cwd,
+            env,
+            stdin: None,
+            entry: None,
+            binary: None,
+            unbindable: None,
+            library_roots: Vec::new(),
+            search_roots: Vec::new(),
+            source_map: Vec::new(),
+            notes: Vec::new(),
+            quirks: Quirks::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Request {
+    Launch,
+    Attach,
+}
+
+/// How to reach the adapter.
+#[derive(Clone)]
+pub enum Endpoint {
+    Stdio(Spawn),
+    /// Start it, then connect to `${port}` on loopback.
+    Tcp(Spawn),
+    /// Start it, then connect to `${socket}`.
+    Socket(Spawn),
+    /// It already listens.
+    Listening {
+        host: String,
+        port: u16,
+    },
+}
+
+/// Who starts the program.
+#[derive(Clone)]
+pub enum Program {
+    /// The adapter, by itself or through `runInTerminal`.
+    ByAdapter,
+    /// The adapter, on a terminal of ours, so that the C library buffers by line.
+    OnTerminal,
+    /// The daemon, when the adapter sends this event.
+    OnEvent { event: &'static str, spawn: Spawn },
+    /// Nobody: it runs already, and is not ours to end.
+    Foreign { pid: Option<u32> },
+}
+
+/// Fetches a missing debugger. Each way is a list of commands that fill `${staging}`; the first way
+/// that works is moved to `into`.
+#[derive(Clone)]
+pub struct Install {
+    pub what: String,
+    pub ways: Vec<Vec<Spawn>>,
+    pub into: PathBuf,
+    /// What the user can do when no way works.
+    pub advice: String,
+}
+
+/// `text` with each `${name}` replaced.
+pub fn fill(text: &str, values: &[(String, String)]) -> String {
+    values.iter().fold(text.to_owned(), |text, (name, value)| text.replace(&format!("${{{name}}}"), value))
+}
+
+/// Applies `change` to every string in a JSON value.
+pub fn map_strings(json: &mut Json, change: &impl Fn(&str) -> String) {
+    match json {
+        Json::String(text) => *text = change(text),
+        Json::Array(items) => items.iter_mut().for_each(|item| map_strings(item, change)),
+        Json::Object(fields) => fields.values_mut().for_each(|field| map_strings(field, change)),
+        _ => {}
+    }
+}
+
+/// Lays `over` on `base`, merging objects key by key.
+pub fn merge(base: &mut Json, over: &Json) {
+    match (base, over) {
+        (Json::Object(base), Json::Object(over)) => {
+            over.iter().for_each(|(key, value)| merge(base.entry(key).or_insert(Json::Null), value));
+        }
+        (base, over) => *base = over.clone(),
+    }
+}
+
+impl Spawn {
+    pub fn filled(&self, values: &[(String, String)]) -> Self {
+        Self { argv: self.argv.iter().map(|word| fill(word, values)).collect(), ..self.clone() }
+    }
+}

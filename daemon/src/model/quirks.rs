@@ -1,0 +1,84 @@
+//! How one debugger departs from the protocol, or goes beyond it. Each quirk is named for the
+//! behaviour; the adapter that sets it says which version showed it. The default is plain DAP.
+
+use dapmcp_protocol::dap::Stopped;
+use serde_json::Value as Json;
+
+use super::{Exception, Reason};
+
+#[derive(Clone)]
+pub struct Quirks {
+    /// The `adapterID` to send.
+    pub adapter_id: String,
+    /// Requests for each new connection, before its breakpoints. They may fail.
+    pub prelude: Vec<(&'static str, Json)>,
+    /// Code of ours inside the debugger, which reads values better than its DAP does.
+    pub helper: Option<Helper>,
+    /// What to send as a line's condition, given the user's. With a helper this only filters:
+    /// the helper has the last word.
+    pub condition: fn(Option<&str>) -> Option<String>,
+    /// The exception filters for `uncaught` and for `all`. `None` goes by what is advertised.
+    pub exception_filters: Option<[&'static [&'static str]; 2]>,
+    /// Functions that a panic passes through, for runtimes whose panics the debugger lets by.
+    pub panic_functions: &'static [&'static str],
+    /// Raised exceptions are reported in every frame, so the ones inside libraries can be skipped.
+    pub raises_in_every_frame: bool,
+    /// Function breakpoints take the last part of a name only.
+    pub bare_function_names: bool,
+    /// Breakpoints are `verified` even in code that is not loaded. The helper knows better.
+    pub verifies_blindly: bool,
+    /// `totalFrames` is the depth, not a hint for paging.
+    pub exact_depth: bool,
+    /// A step that a breakpoint cut short is taken up again by the next `continue`.
+    pub resumes_old_steps: bool,
+    /// The reason for a stop, where the event gives a false one.
+    pub reason: fn(&Stopped) -> Option<Reason>,
+    /// A better account of an exception, given the end of the program's output.
+    pub last_words: fn(&Exception, &str) -> Option<Exception>,
+    pub function_name: fn(&str) -> String,
+    /// An error's text without its boilerplate.
+    pub error_text: fn(&str) -> String,
+    /// Keys of `options` that run debugger commands or choose another target.
+    pub guarded_option: fn(&str) -> bool,
+}
+
+/// A helper is asked through `evaluate`: `before`, a JSON question in hexadecimal, `after`.
+/// Its answer is the JSON on the last line of the result.
+#[derive(Clone)]
+pub struct Helper {
+    /// The other arguments of that request.
+    pub arguments: Json,
+    pub before: &'static str,
+    pub after: &'static str,
+    /// It knows whether the program exited or was killed, which the `exited` event hides.
+    pub knows_exit: bool,
+}
+
+impl Default for Quirks {
+    fn default() -> Self {
+        Self {
+            adapter_id: String::new(),
+            prelude: Vec::new(),
+            helper: None,
+            condition: |condition| condition.map(str::to_owned),
+            exception_filters: None,
+            panic_functions: &[],
+            raises_in_every_frame: false,
+            bare_function_names: false,
+            verifies_blindly: false,
+            exact_depth: false,
+            resumes_old_steps: false,
+            reason: |_| None,
+            last_words: |_, _| None,
+            function_name: str::to_owned,
+            error_text: str::to_owned,
+            guarded_option: |key| key.ends_with("Commands"),
+        }
+    }
+}
+
+/// Text that is safe inside any language's quotes.
+pub fn hex(text: &str) -> String {
+    let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
+    text.bytes().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect()
+}

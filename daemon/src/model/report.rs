@@ -1,0 +1,130 @@
+//! A tool's result. `render` turns it into text; serialised, it is the `--json` reply, so field
+//! names are part of the public interface.
+
+use serde::Serialize;
+
+use super::{Exception, Exit, Hit, Phase, Value, is_default};
+use crate::ids::SessionId;
+
+/// Declares structs that leave their empty fields out of JSON, but for those in parentheses.
+macro_rules! sparse {
+    ($($(#[$doc:meta])* $name:ident ($($kept:ident: $kept_type:ty),*) {
+        $($(#[$field_doc:meta])* $field:ident: $type:ty),* $(,)?
+    })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+        pub struct $name {
+            $(pub $kept: $kept_type,)*
+            $($(#[$field_doc])* #[serde(skip_serializing_if = "is_default")] pub $field: $type),*
+        }
+    )*};
+}
+
+sparse! {
+    Report() {
+        session: Option<SessionId>,
+        state: Option<Phase>,
+        stop: Option<StopView>,
+        exit: Option<Exit>,
+        /// The rest of the first line: what is being built, or how it ended.
+        detail: Option<String>,
+        debugger: Option<String>,
+        /// What runs, for a client that does not know.
+        about: Option<SessionView>,
+        meanwhile: Vec<String>,
+        notes: Vec<String>,
+        steps: Vec<StepView>,
+        source: Vec<SourceLine>,
+        exception: Option<Exception>,
+        returned: Option<String>,
+        locals: Option<ScopeView>,
+        changed: Option<ScopeView>,
+        values: Vec<Value>,
+        scopes: Vec<ScopeView>,
+        skipped_scopes: Vec<String>,
+        stack: Option<StackView>,
+        threads: Vec<ThreadView>,
+        breakpoints: Vec<BreakpointView>,
+        output: Option<OutputView>,
+        history: Vec<HistoryLine>,
+        sessions: Option<Vec<SessionView>>,
+        next: Option<String>,
+    }
+
+    /// The frame that a reply is about, and why the program stopped.
+    StopView(reason: String, thread: u32, frame: usize) {
+        function: String,
+        file: Option<String>,
+        line: u32,
+        hits: Vec<Hit>,
+        /// Where the next instruction is, after a step by instruction.
+        address: Option<String>,
+    }
+
+    SourceLine(line: u32, text: String) { current: bool }
+
+    /// `omitted` names the variables that did not fit.
+    ScopeView(values: Vec<Value>) { name: String, omitted: Vec<String>, omitted_count: usize, error: Option<String> }
+
+    StackView(frames: Vec<FrameView>) {
+        /// The first frame that is not listed.
+        more_from: Option<usize>,
+        depth: Option<usize>,
+    }
+
+    /// `count` frames from `index` on are folded into one: a recursion, or library code.
+    FrameView(index: usize, function: String) { file: Option<String>, line: u32, count: usize, library: bool }
+
+    ThreadView(thread: u32, name: String) { at: Option<FrameView>, current: bool, running: bool }
+
+    StepView(number: usize, stop: StopView) { changed: Vec<Value>, values: Vec<Value> }
+
+    BreakpointView(id: u32, at: String, status: BreakpointStatus) {
+        owner: String,
+        function: Option<String>,
+        text: Option<String>,
+        condition: Option<String>,
+        hit: Option<u32>,
+        log: Option<String>,
+        hits: Option<u32>,
+        moved_from: Option<u32>,
+        /// Why it is not bound, or was never hit.
+        why: Option<String>,
+    }
+
+    /// `cursor` is the `since` that continues from here.
+    OutputView(lines: Vec<OutputLine>, cursor: u64) {
+        /// Bytes left out before the lines, and the `since` that gets them.
+        earlier: Option<(u64, u64)>,
+        /// Bytes that follow the lines.
+        later: u64,
+    }
+
+    /// A line of output, or the mark for `dropped` bytes that are no longer stored.
+    OutputLine() { text: Option<String>, unfinished: bool, dropped: u64, cursor: u64 }
+
+    HistoryLine(seq: u64, text: String) { by: Option<String>, seconds_ago: u64 }
+
+    SessionView(session: SessionId, state: Phase, command: String) {
+        name: Option<String>,
+        /// Where it is stopped, or how it finished.
+        place: Option<String>,
+        cwd: Option<String>,
+        /// Given when it is not the caller's.
+        project: Option<String>,
+        started_by: String,
+        clients: Vec<String>,
+        age_seconds: u64,
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum BreakpointStatus {
+    #[default]
+    Bound,
+    Pending,
+    Unbindable,
+    /// The debug session has finished. A restart sets it again.
+    Saved,
+}

@@ -1,0 +1,72 @@
+//! Files and directories that only their owner can read. On Windows they take the access list of
+//! the user's profile.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::SystemTime;
+
+fn builder() -> DirBuilder {
+    #[cfg_attr(windows, expect(unused_mut))]
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder
+}
+
+fn options() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true);
+    options
+}
+
+/// Makes sure that `path` is a private directory of this user.
+pub fn private_dir(path: &Path) -> io::Result<()> {
+    builder().recursive(true).create(path)?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, PermissionsExt};
+        // A link that another user planted is theirs, wherever it leads.
+        for found in [fs::symlink_metadata(path)?, fs::metadata(path)?] {
+            if found.uid() != rustix::process::geteuid().as_raw() {
+                let owner = format!("{} belongs to another user (uid {})", path.display(), found.uid());
+                return Err(io::Error::new(io::ErrorKind::PermissionDenied, owner));
+            }
+        }
+        if fs::metadata(path)?.mode() & 0o077 != 0 {
+            fs::set_permissions(path, fs::Permissions::from_mode(0o700))?;
+        }
+    }
+    Ok(())
+}
+
+/// Fails if it exists, so that it can claim a name.
+pub fn new_dir(path: &Path) -> io::Result<()> {
+    builder().create(path)
+}
+
+pub fn append(path: &Path) -> io::Result<File> {
+    options().read(true).append(true).open(path)
+}
+
+/// Readers see the old content or the new, never a part.
+pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+    let staging = path.with_extension("tmp");
+    let written =
+        options().write(true).truncate(true).open(&staging).and_then(|mut file| file.write_all(content));
+    written.and_then(|()| fs::rename(&staging, path)).inspect_err(|_| drop(fs::remove_file(&staging)))
+}
+
+pub fn modified(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).and_then(|found| found.modified()).ok()
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    #[cfg(unix)]
+    let runs = rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
+    #[cfg(windows)]
+    let runs = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("exe"));
+    runs && path.is_file()
+}

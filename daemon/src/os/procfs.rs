@@ -1,0 +1,46 @@
+//! What only Linux's `/proc` tells about a process. Elsewhere every answer is "not known".
+
+use std::fs;
+
+use super::signals;
+
+fn status(pid: u32, field: &str) -> Option<String> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    status.lines().find_map(|line| Some(line.strip_prefix(field)?.strip_prefix(':')?.trim().to_owned()))
+}
+
+/// The process that already debugs this one.
+pub fn tracer(pid: u32) -> Option<u32> {
+    status(pid, "TracerPid")?.parse().ok().filter(|tracer| *tracer != 0)
+}
+
+/// Whether the process has a handler for the signal, or ignores it.
+pub fn handles(pid: u32, signal: &str) -> bool {
+    let Some(number) = signals::number(signal) else { return false };
+    let masks = ["SigCgt", "SigIgn"].into_iter().filter_map(|field| status(pid, field));
+    masks.filter_map(|mask| u64::from_str_radix(&mask, 16).ok()).any(|mask| mask >> (number - 1) & 1 == 1)
+}
+
+/// Yama's setting, where it restricts attaching.
+pub fn ptrace_scope() -> Option<u8> {
+    let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").ok()?;
+    scope.trim().parse().ok().filter(|scope| *scope > 0)
+}
+
+/// The process that listens on a TCP port, among those that we may look into.
+pub fn listener(port: u16) -> Option<u32> {
+    const LISTENING: &str = "0A";
+    let tables =
+        ["tcp", "tcp6"].map(|table| fs::read_to_string(format!("/proc/net/{table}")).unwrap_or_default());
+    let socket = tables.iter().flat_map(|table| table.lines()).find_map(|row| {
+        let row: Vec<&str> = row.split_whitespace().collect();
+        let listens = row.get(1)?.ends_with(&format!(":{port:04X}")) && *row.get(3)? == LISTENING;
+        row.get(9).filter(|_| listens).map(|inode| format!("socket:[{inode}]"))
+    })?;
+    fs::read_dir("/proc").ok()?.flatten().find_map(|process| {
+        let pid = process.file_name().to_str()?.parse().ok()?;
+        let mut targets =
+            fs::read_dir(process.path().join("fd")).ok()?.flatten().flat_map(|fd| fs::read_link(fd.path()));
+        targets.any(|target| target.as_os_str() == socket.as_str()).then_some(pid)
+    })
+}

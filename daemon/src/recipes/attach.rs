@@ -1,0 +1,196 @@
+//! Attaching: which process or server is meant, whether policy allows it, and which debugger fits.
+
+use std::path::Path;
+
+use dapmcp_protocol::paths::real_path;
+use serde_json::json;
+
+use super::{Order, known_adapter, native, python};
+use crate::adapters::debugpy::{self, Python};
+use crate::adapters::{Context, lldb};
+use crate::error::{Code, Error, Result};
+use crate::model::*;
+use crate::os::table::{self, Info};
+use crate::os::{net, procfs};
+use crate::render::fit;
+
+/// One of the user's own processes, by pid or else by the name of its program or script. It reads
+/// the process table. Returns its identity and its command line.
+pub fn find_process(pid: Option<u32>, name: &str) -> Result<(ProcessId, String)> {
+    let title = |process: &Info| {
+        fit::clip(&process.argv.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" "), 100)
+    };
+    let mut found = table::describe(pid);
+    if pid.is_none() {
+        let is_named = |word: &String| {
+            word == name
+                || Path::new(word).ends_with(name)
+                || Path::new(word).file_stem().is_some_and(|stem| stem == name)
+        };
+        let runs_it = |process: &Info| {
+            // An interpreter is also known by its script or module.
+            let interprets =
+                process.argv.first().is_some_and(|program| python::is_interpreter(program.as_ref()));
+            let script =
+                process.argv.iter().skip(1).find(|word| !word.starts_with('-')).filter(|_| interprets);
+            process.name == name || process.argv.first().into_iter().chain(script).any(is_named)
+        };
+        found.retain(|process| process.ours && process.id.pid != std::process::id() && runs_it(process));
+        found.sort_by_key(|process| process.id.pid);
+    }
+    let wanted = pid.map_or_else(|| format!("of yours is named {name}"), |pid| format!("has pid {pid}"));
+    match &found[..] {
+        [] => {
+            Err(Error::new(Code::NotFound, format!("no process {wanted}"), "check that it runs, with `ps`"))
+        }
+        [process] if !process.ours => Err(Error::new(
+            Code::NotAllowed,
+            format!("pid {} belongs to another user", process.id.pid),
+            "run dapmcp as that user",
+        )),
+        [process] if process.id.pid == std::process::id() => Err(Error::new(
+            Code::NotAllowed,
+            "that is the daemon itself, which would freeze",
+            "use another DAPMCP_HOME to debug it",
+        )),
+        [process] => Ok((process.id, title(process))),
+        several => {
+            let listed: Vec<_> = several
+                .iter()
+                .take(8)
+                .map(|process| format!("{} ({})", process.id.pid, title(process)))
+                .collect();
+            Err(Error::new(
+                Code::BadArgument,
+                format!("{} processes are named {name}: {}", several.len(), listed.join(", ")),
+                "give `pid`",
+            ))
+        }
+    }
+}
+
+pub async fn plan(attachment: &Attachment, order: &Order<'_>) -> Result<(Plan, Context)> {
+    let context = order.context(attachment.cwd.clone())?;
+    let adapter = attachment.adapter.as_deref().map(|name| known_adapter(name, &context)).transpose()?;
+    if let Some(program) = attachment.program.as_ref().filter(|program| !program.is_file()) {
+        return Err(Error::new(
+            Code::NotFound,
+            format!("there is no file {}", program.display()),
+            "correct `program`",
+        ));
+    }
+    let mut plan = match attachment.process {
+        Some(process) => to_process(process, attachment, adapter.as_deref(), &context).await?,
+        None => to_port(attachment, adapter.as_deref(), order, &context).await?,
+    };
+    for pair in &attachment.source_map {
+        let malformed = |why: &str| {
+            Error::new(
+                Code::BadArgument,
+                format!("source_map entry `{pair}` {why}"),
+                "write BUILD_DIRECTORY=LOCAL_DIRECTORY",
+            )
+        };
+        let (build, local) = pair.split_once('=').ok_or_else(|| malformed("has no `=`"))?;
+        let local = Some(real_path(&context.cwd.join(local))).filter(|local| local.is_dir());
+        plan.source_map.push((
+            build.to_owned(),
+            local.ok_or_else(|| malformed("does not end in a directory of this machine"))?,
+        ));
+    }
+    Ok((plan, context))
+}
+
+async fn to_process(
+    process: ProcessId,
+    attachment: &Attachment,
+    adapter: Option<&str>,
+    context: &Context,
+) -> Result<Plan> {
+    let pid = process.pid;
+    let gone =
+        || Error::new(Code::NotFound, format!("pid {pid} is gone"), "call debug_attach with the new process");
+    let info = table::describe(Some(pid)).pop().filter(|_| table::is_alive(process)).ok_or_else(gone)?;
+    if let Some(tracer) = procfs::tracer(pid) {
+        let next = "end that debugger first; debug_sessions all=true shows whether it is one of ours";
+        return Err(Error::new(
+            Code::AttachFailed,
+            format!("pid {pid} is already being debugged by pid {tracer}"),
+            next,
+        ));
+    }
+    let executable = attachment.program.clone().or(info.exe.clone()).unwrap_or_default();
+    let is_python = info.exe.as_deref().is_some_and(python::is_interpreter);
+    match adapter.unwrap_or(if is_python { debugpy::NAME } else { lldb::NAME }) {
+        debugpy::NAME => {
+            // The path that it was started by knows its virtual environment. The resolved one does not.
+            let started_by = info.argv.first().map(|word| info.cwd.clone().unwrap_or_default().join(word));
+            let interpreter =
+                started_by.filter(|path| Some(real_path(path)) == info.exe).or(info.exe).unwrap_or_default();
+            debugpy::attach_to_process(&Python::probe(&interpreter, "", context).await?, pid, context).await
+        }
+        lldb::NAME => to_native(attachment, Some(&executable), context).await,
+        name => to_custom(name, json!({ "pid": pid, "processId": pid }), Some(pid), context),
+    }
+}
+
+async fn to_port(
+    attachment: &Attachment,
+    adapter: Option<&str>,
+    order: &Order<'_>,
+    context: &Context,
+) -> Result<Plan> {
+    let (host, port) = (attachment.host.as_deref().unwrap_or("127.0.0.1"), attachment.port.unwrap_or(0));
+    if !net::is_loopback(host)
+        && !context.config.hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(host))
+    {
+        let next = format!(
+            "forward the port to loopback with ssh, or have the user add it to `hosts` in {}",
+            context.home.config().display()
+        );
+        return Err(Error::new(
+            Code::NotAllowed,
+            format!("the host {host} is not loopback, and not in the user's list"),
+            next,
+        ));
+    }
+    // A trial connection would use up a debug server that accepts only one.
+    let listener = procfs::listener(port)
+        .filter(|_| net::is_loopback(host))
+        .and_then(|pid| table::describe(Some(pid)).pop());
+    let by_listener = listener.and_then(|server| match server.argv.join(" ") {
+        line if line.contains(debugpy::NAME) => Some(debugpy::NAME),
+        _ => ["gdbserver", "lldb-server"]
+            .iter()
+            .any(|name| server.name.starts_with(name))
+            .then_some(lldb::NAME),
+    });
+    let program = attachment.program.as_ref().map(|program| program.display().to_string());
+    let by_file = program
+        .iter()
+        .chain(&order.files)
+        .next()
+        .map(|file| if file.ends_with(".py") { debugpy::NAME } else { lldb::NAME });
+    match adapter.or(by_listener).or(by_file) {
+        Some(debugpy::NAME) => Ok(debugpy::attach_to_port(host, port, context)),
+        Some(lldb::NAME) => to_native(attachment, attachment.program.as_deref(), context).await,
+        Some(name) => to_custom(name, json!({ "host": host, "port": port }), None, context),
+        None => Err(Error::new(
+            Code::AttachFailed,
+            format!("no debug server that dapmcp recognises is seen on {host}:{port}"),
+            "start it first; if it runs, say adapter=debugpy, or adapter=lldb for gdbserver and lldb-server",
+        )),
+    }
+}
+
+async fn to_native(attachment: &Attachment, executable: Option<&Path>, context: &Context) -> Result<Plan> {
+    let symbols = executable.and_then(native::symbols);
+    let mut plan = lldb::attach(context, attachment, symbols != Some(native::Symbols::Inside)).await?;
+    executable.into_iter().for_each(|executable| native::describe(&mut plan, executable, &context.project));
+    Ok(plan)
+}
+
+fn to_custom(name: &str, body: serde_json::Value, pid: Option<u32>, context: &Context) -> Result<Plan> {
+    let plan = context.definitions[name].plan(name, body, context)?;
+    Ok(Plan { request: Request::Attach, program: Program::Foreign { pid }, ..plan })
+}

@@ -1,0 +1,205 @@
+//! From what the caller said to a plan. One module for each language reads its command lines and
+//! chooses its debugger.
+
+mod attach;
+mod command_line;
+mod native;
+mod python;
+
+use std::path::{Path, PathBuf};
+
+pub use attach::find_process;
+pub use native::stale_sources;
+use serde_json::{Value as Json, json};
+
+use crate::adapters::{self, Context, custom, debugpy, lldb};
+use crate::config::Config;
+use crate::error::{Code, Error, Result, nearest};
+use crate::model::*;
+use crate::os::process;
+
+/// Who wants a plan.
+pub struct Order<'a> {
+    pub home: &'a dapmcp_protocol::paths::Home,
+    pub config: &'a Config,
+    pub project: &'a Path,
+    pub env: &'a Env,
+    pub allow_commands: bool,
+    /// The breakpoints' files, which tell the language when nothing else does.
+    pub files: Vec<String>,
+}
+
+impl Order<'_> {
+    fn context(&self, cwd: PathBuf) -> Result<Context> {
+        if !cwd.is_dir() {
+            return Err(Error::new(
+                Code::NotFound,
+                format!("there is no directory {}", cwd.display()),
+                "correct `cwd`",
+            ));
+        }
+        let definitions = custom::load(self.home, self.project)?;
+        let mut env = self.env.clone();
+        env.0.remove(process::MARK);
+        env.set("PWD", cwd.display().to_string());
+        Ok(Context {
+            home: self.home.clone(),
+            config: self.config.clone(),
+            project: self.project.into(),
+            cwd,
+            env,
+            definitions,
+        })
+    }
+}
+
+pub async fn plan(start: &Start, order: &Order<'_>) -> Result<Plan> {
+    let ((mut plan, context), options) = match start {
+        Start::Launch(target) => (launch(target, order).await?, &target.options),
+        Start::Attach(attachment) => (attach::plan(attachment, order).await?, &attachment.options),
+    };
+    let name = plan.debugger.split(',').next().unwrap_or_default();
+    if let Some(definition) = context.definitions.get(name) {
+        let own = if start.is_attach() { &definition.attach } else { &definition.launch };
+        lay_over(&mut plan.body, own);
+    }
+    if let Some(options) = options {
+        let mut keys = options.as_object().into_iter().flat_map(serde_json::Map::keys);
+        if let Some(key) = keys.find(|key| !order.allow_commands && (plan.quirks.guarded_option)(key)) {
+            let message = format!("the option `{key}` runs debugger commands or chooses another target");
+            return Err(Error::new(
+                Code::NotAllowed,
+                message,
+                "leave it out, or ask the user for --allow-commands",
+            ));
+        }
+        lay_over(&mut plan.body, options);
+    }
+    Ok(plan)
+}
+
+/// Lists of commands are added to, not replaced, because ours connect the program's streams.
+fn lay_over(body: &mut Json, over: &Json) {
+    for (key, value) in over.as_object().into_iter().flatten() {
+        match (&mut body[key], value) {
+            (Json::Array(ours), Json::Array(theirs)) if key.ends_with("Commands") => {
+                ours.extend(theirs.iter().cloned())
+            }
+            (ours, theirs) => merge(ours, theirs),
+        }
+    }
+}
+
+async fn launch(target: &Target, order: &Order<'_>) -> Result<(Plan, Context)> {
+    let line = match target.cwd.join(&target.command).is_file() {
+        true => command_line::Line { words: vec![target.command.clone()], ..Default::default() },
+        false => command_line::parse(&target.command, crate::os::WINDOWS)?,
+    };
+    let mut context =
+        order.context(line.directory.as_ref().map_or(target.cwd.clone(), |to| target.cwd.join(to)))?;
+    for setting in line.env.iter().chain(&target.env) {
+        let malformed = || {
+            Error::new(Code::BadArgument, "an entry of `env` is not NAME=value", r#"write it as "DEBUG=1""#)
+        };
+        let (name, value) =
+            setting.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or_else(malformed)?;
+        context.env.set(name, value);
+    }
+    let stdin = line.stdin.map(|file| context.cwd.join(file));
+    if let Some((file, Err(cause))) = stdin.as_ref().map(|file| (file, file.metadata())) {
+        return Err(Error::new(
+            Code::NotFound,
+            format!("{}: {cause}", file.display()),
+            "correct the file after `<`",
+        ));
+    }
+    let words = [line.words, target.args.clone()].concat();
+    if words.iter().chain(context.env.0.values()).any(|word| word.contains('\0')) {
+        return Err(Error::new(
+            Code::BadCommand,
+            "an argument or a variable holds a NUL character",
+            "remove it",
+        ));
+    }
+    let mut plan = choose(&words, target, &mut context).await?;
+    plan.stdin = stdin;
+    if target.stop_on_entry && plan.entry.is_none() {
+        plan.body["stopOnEntry"] = true.into();
+    }
+    Ok((plan, context))
+}
+
+async fn choose(words: &[String], target: &Target, context: &mut Context) -> Result<Plan> {
+    let named = target.adapter.as_deref().map(|name| known_adapter(name, context)).transpose()?;
+    let by_extension =
+        || context.definitions.iter().find(|(_, definition)| definition.handles(words[0].as_ref()));
+    let adapter = named.or_else(|| by_extension().map(|(name, _)| name.clone()));
+    match adapter.as_deref() {
+        Some(debugpy::NAME) => python::plan(words, context).await,
+        Some(lldb::NAME) => native::plan(words, context).await,
+        Some(name) => {
+            let program = program(&words[0], context)?;
+            let body = json!({ "program": program, "args": words[1..], "cwd": context.cwd });
+            context.definitions[name].plan(name, body, context)
+        }
+        None if python::claims(&words[0], context) => python::plan(words, context).await,
+        None => native::plan(words, context).await,
+    }
+}
+
+fn known_adapter(name: &str, context: &Context) -> Result<String> {
+    let mut known: Vec<&str> = adapters::BUILT_IN.to_vec();
+    known.extend(
+        context.definitions.keys().map(String::as_str).filter(|name| !adapters::BUILT_IN.contains(name)),
+    );
+    if known.contains(&name) {
+        return Ok(name.to_owned());
+    }
+    let next = match nearest(name, known.iter().copied()) {
+        Some(close) => format!("did you mean {close}?"),
+        None => "leave `adapter` out, or define it in adapters.json".to_owned(),
+    };
+    Err(Error::new(
+        Code::NoDebugger,
+        format!("there is no adapter {name}; there are {}", known.join(", ")),
+        next,
+    ))
+}
+
+/// A program's file: in the directory, on the PATH, or as replies spell paths, from the project.
+fn program(word: &str, context: &Context) -> Result<PathBuf> {
+    let at =
+        |base: &Path| Some(base.join(word).components().collect::<PathBuf>()).filter(|path| path.is_file());
+    let found = at(&context.cwd)
+        .or_else(|| process::which(word, &context.env, &context.cwd))
+        .or_else(|| at(&context.project));
+    found.ok_or_else(|| missing(word, context))
+}
+
+fn missing(word: &str, context: &Context) -> Error {
+    let path = context.cwd.join(word);
+    let siblings =
+        path.parent().and_then(|folder| std::fs::read_dir(folder).ok()).into_iter().flatten().flatten();
+    let alike =
+        siblings.filter(|entry| entry.path().extension() == path.extension() && entry.path().is_file());
+    let names: Vec<String> = alike.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    let wanted = path.file_name().unwrap_or_default().to_string_lossy();
+    let next = match nearest(&wanted, names.iter().map(String::as_str)) {
+        Some(close) => format!("did you mean {}?", Path::new(word).with_file_name(close).display()),
+        None => "correct `command` or `cwd`; a compiled program must be built first".to_owned(),
+    };
+    let elsewhere = if word.contains(['/', '\\', '.']) { "" } else { " or on the PATH" };
+    Error::new(
+        Code::NotFound,
+        format!("there is no file {word} in {}{elsewhere}", context.cwd.display()),
+        next,
+    )
+}
+
+/// The command that reaches a source file, when the caller gave none. It reads the disk.
+pub fn infer_command(file: &Path, project: &Path) -> Result<(String, PathBuf)> {
+    match file.extension().and_then(|extension| extension.to_str()) {
+        Some("py") => Ok(python::command_for(file, project)),
+        _ => native::command_for(file, project).map(|command| (command, project.to_owned())),
+    }
+}

@@ -1,0 +1,146 @@
+//! Compiled programs: C, C++ and Rust executables.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use object::{Object, ObjectSection, ReadCache};
+
+use super::program;
+use crate::adapters::{Context, lldb};
+use crate::error::{Code, Error, Result};
+use crate::model::*;
+use crate::os::files;
+use crate::source;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Symbols {
+    Inside,
+    /// In another file: a dSYM, a PDB, or one named by a debug link.
+    Elsewhere,
+    Missing,
+}
+
+/// `None` if the file is no executable.
+pub fn symbols(path: &Path) -> Option<Symbols> {
+    let cache = ReadCache::new(File::open(path).ok()?);
+    if matches!(
+        object::FileKind::parse(&cache),
+        Ok(object::FileKind::MachOFat32 | object::FileKind::MachOFat64)
+    ) {
+        return Some(Symbols::Elsewhere);
+    }
+    let binary = object::File::parse(&cache).ok()?;
+    let has = |name| binary.section_by_name(name).is_some_and(|section| section.size() > 0);
+    Some(match binary.format() {
+        object::BinaryFormat::Elf if has(".debug_info") => Symbols::Inside,
+        object::BinaryFormat::Elf if !has(".gnu_debuglink") => Symbols::Missing,
+        _ => Symbols::Elsewhere,
+    })
+}
+
+/// What a plan should know about the executable that it debugs.
+pub fn describe(plan: &mut Plan, program: &Path, project: &Path) {
+    plan.binary = Some(program.to_owned());
+    if symbols(program) == Some(Symbols::Missing) {
+        let shown = shown_path(&dapmcp_protocol::paths::real_path(program), project);
+        plan.unbindable = Some(format!("{shown} has no debug information"));
+        plan.notes.push(format!("{shown} has no debug information, so no lines or variables; rebuild it with -g (cargo: without --release)"));
+    }
+}
+
+pub async fn plan(words: &[String], context: &Context) -> Result<Plan> {
+    const TOOLS: &[&str] = &[
+        "cargo", "make", "ctest", "go", "node", "npm", "npx", "java", "mvn", "ruby", "php", "dotnet", "uv",
+        "sh", "bash",
+    ];
+    let word = &words[0];
+    let unsupported = |what: &str| {
+        let next =
+            "give a Python script or module, or a C, C++ or Rust executable built with debug information";
+        Error::new(Code::BadCommand, format!("{word} is {what}"), next)
+    };
+    if TOOLS.contains(&word.as_str()) && !context.cwd.join(word).is_file() {
+        return Err(unsupported("a tool that would run the program, and dapmcp has no recipe for it"));
+    }
+    let program = program(word, context)?;
+    let symbols =
+        symbols(&program).ok_or_else(|| unsupported("neither a Python program nor an executable"))?;
+    if !files::is_executable(&program) {
+        return Err(Error::new(
+            Code::BadCommand,
+            format!("{word} may not be executed"),
+            format!("run `chmod +x {}`", quote(word)),
+        ));
+    }
+    let mut plan = lldb::launch(context, &program, &words[1..], symbols == Symbols::Elsewhere).await?;
+    describe(&mut plan, &program, &context.project);
+    plan.entry = Some(Location { spot: Spot::Function { file: None, name: "main".into() }, condition: None });
+    Ok(plan)
+}
+
+/// The project's sources that were edited after the program was built from them. It reads the disk.
+pub fn stale_sources(program: &Path, project: &Path) -> Vec<PathBuf> {
+    const COMPILED: &[&str] = &["c", "h", "cc", "cpp", "cxx", "hpp", "rs"];
+    let built = files::modified(program);
+    let is_source =
+        |file: &PathBuf| file.extension().is_some_and(|found| COMPILED.iter().any(|known| found == *known));
+    let mut newer: Vec<_> = source::walk(project, false)
+        .filter(is_source)
+        .filter(|file| files::modified(file) > built)
+        .take(50)
+        .collect();
+    let bytes = if newer.is_empty() { Vec::new() } else { contents(program) };
+    newer.retain(|file| names(&bytes, file));
+    newer
+}
+
+fn contents(program: &Path) -> Vec<u8> {
+    const LARGEST: u64 = 512 << 20;
+    program
+        .metadata()
+        .ok()
+        .filter(|found| found.len() < LARGEST)
+        .and_then(|_| std::fs::read(program).ok())
+        .unwrap_or_default()
+}
+
+/// Whether a program's debug information holds the file's name.
+fn names(program: &[u8], file: &Path) -> bool {
+    let name = [file.file_name().unwrap_or_default().as_encoded_bytes(), b"\0"].concat();
+    memchr::memmem::find_iter(program, &name).any(|at| at > 0 && b"\0/\\".contains(&program[at - 1]))
+}
+
+/// The one executable in the project whose debug information names the source file.
+pub fn command_for(file: &Path, project: &Path) -> Result<String> {
+    const BY_PRODUCTS: &[&str] =
+        &["deps", "CMakeFiles", "incremental", "site-packages", "node_modules", ".venv"];
+    let is_candidate = |path: &PathBuf| {
+        let below = path.strip_prefix(project).unwrap_or(path);
+        let is_by_product = below.iter().any(|part| BY_PRODUCTS.iter().any(|folder| part == *folder));
+        let is_program = path.extension().is_none_or(|extension| extension == "exe" || extension == "out");
+        is_program
+            && !is_by_product
+            && !below.to_string_lossy().contains("debug/build/")
+            && files::is_executable(path)
+    };
+    let mentions = |path: &PathBuf| {
+        symbols(path).is_some_and(|found| found != Symbols::Missing) && names(&contents(path), file)
+    };
+    let found = source::walk(project, true).filter(is_candidate).take(200).filter(mentions);
+    let commands: Vec<String> =
+        found.map(|path| quote(&format!("./{}", shown_path(&path, project)))).collect();
+    let shown = shown_path(file, project);
+    match &commands[..] {
+        [only] => Ok(only.clone()),
+        [] => Err(Error::new(
+            Code::NotFound,
+            format!("no executable in the project was built from {shown}"),
+            "build it with debug information, or give `command`",
+        )),
+        several => Err(Error::new(
+            Code::BadArgument,
+            format!("several executables may hold {shown}: {}", several.join(", ")),
+            "give one as `command`",
+        )),
+    }
+}

@@ -1,0 +1,214 @@
+//! The table of a debug session's breakpoints: edits, what the adapters made of them, and which of
+//! them a stop belongs to.
+
+use dapmcp_protocol::dap::Stopped;
+
+use super::state::{Actor, Effect, State};
+use crate::config::MAX_BREAKPOINTS;
+use crate::error::{Code, Error, Result};
+use crate::ids::LinkId;
+use crate::model::*;
+
+const RETIRED_KEPT: usize = 64;
+
+/// The breakpoints that a stop may belong to.
+#[derive(Default)]
+pub(super) struct Candidates {
+    pub live: Vec<Breakpoint>,
+    /// One of ours caused the stop, even if none of them counts any more.
+    pub explained: bool,
+}
+
+impl State {
+    /// Adds all or none, and returns their ids. One that the owner already has keeps its id.
+    pub fn add_breakpoints(&mut self, by: &Actor, new: Vec<Breakpoint>) -> Result<Vec<u32>> {
+        check_room(self.record.breakpoints.len() + new.len())?;
+        let (mut ids, mut added) = (Vec::new(), Vec::new());
+        for mut breakpoint in new {
+            breakpoint.owner.clone_from(&by.name);
+            let project = &self.record.project;
+            let is_twin = |old: &&Breakpoint| {
+                (old.role, &old.owner) == (breakpoint.role, &by.name)
+                    && old.describe(project) == breakpoint.describe(project)
+            };
+            if let Some(twin) = self.record.breakpoints.iter().find(is_twin) {
+                ids.push(twin.id);
+                continue;
+            }
+            breakpoint.id = match breakpoint.role {
+                Role::Standing => {
+                    self.record.last_breakpoint += 1;
+                    added.push(format!("{} ({})", self.record.last_breakpoint, breakpoint.describe(project)));
+                    self.record.last_breakpoint
+                }
+                // Clients never see these, so they use up no id.
+                Role::Destination => u32::MAX,
+                Role::Entry => u32::MAX - 1,
+            };
+            self.retire(|old| old.id == breakpoint.id);
+            ids.push(breakpoint.id);
+            self.record.breakpoints.push(breakpoint);
+        }
+        if !added.is_empty() {
+            self.log(EntryKind::Edit, Some(by), format!("added breakpoint {}", added.join(", ")));
+            self.save();
+        }
+        Ok(ids)
+    }
+
+    /// Removes all or none.
+    pub fn remove_breakpoints(&mut self, by: &Actor, ids: &[u32]) -> Result<()> {
+        let standing =
+            || self.record.breakpoints.iter().filter(|breakpoint| breakpoint.role == Role::Standing);
+        if let Some(missing) = ids.iter().find(|id| standing().all(|breakpoint| breakpoint.id != **id)) {
+            let next = "debug_breakpoints with no arguments lists them";
+            return Err(Error::new(Code::BadArgument, format!("there is no breakpoint {missing}"), next));
+        }
+        let describe = |breakpoint: &Breakpoint| {
+            let whose = Some(format!(", {}'s", breakpoint.owner)).filter(|_| breakpoint.owner != by.name);
+            format!(
+                "{} ({}{})",
+                breakpoint.id,
+                breakpoint.site.shown(&self.record.project),
+                whose.unwrap_or_default()
+            )
+        };
+        let removed: Vec<String> =
+            standing().filter(|breakpoint| ids.contains(&breakpoint.id)).map(describe).collect();
+        if self.retire(|breakpoint| ids.contains(&breakpoint.id)) {
+            self.log(EntryKind::Edit, Some(by), format!("removed breakpoint {}", removed.join(", ")));
+            self.save();
+        }
+        Ok(())
+    }
+
+    pub fn set_exceptions(&mut self, by: &Actor, exceptions: Exceptions) {
+        if std::mem::replace(&mut self.record.exceptions, exceptions) != exceptions {
+            self.log(EntryKind::Edit, Some(by), format!("set exceptions to {exceptions:?}").to_lowercase());
+            self.save();
+        }
+    }
+
+    /// Gives breakpoints the sites at which their statements now are.
+    pub fn move_breakpoints(&mut self, sites: Vec<(u32, Site)>) {
+        for (id, site) in sites {
+            self.record
+                .breakpoints
+                .iter_mut()
+                .filter(|found| found.id == id)
+                .for_each(|found| found.site = site.clone());
+        }
+    }
+
+    pub fn drop_destination(&mut self) {
+        self.retire(|breakpoint| breakpoint.role == Role::Destination);
+    }
+
+    /// Any stop is the end of the breakpoints that were set for one.
+    pub(super) fn retire_temporary(&mut self, stop: &mut Stop) {
+        let missed =
+            self.record.breakpoints.iter().filter(|found| found.role == Role::Destination && found.hits == 0);
+        stop.notes.extend(
+            missed.map(|found| format!("stopped before reaching {}", found.describe(&self.record.project))),
+        );
+        self.retire(|breakpoint| breakpoint.role != Role::Standing);
+    }
+
+    fn retire(&mut self, goes: impl Fn(&Breakpoint) -> bool) -> bool {
+        let gone: Vec<Breakpoint> = self.record.breakpoints.extract_if(.., |found| goes(found)).collect();
+        let any = !gone.is_empty();
+        self.retired.drain(..self.retired.len().saturating_sub(RETIRED_KEPT));
+        self.retired.extend(gone);
+        if any {
+            self.effects.push(Effect::SyncBreakpoints);
+        }
+        any
+    }
+
+    /// An adapter's answer about the breakpoints `ids`, which it knows as one.
+    pub(super) fn bind(&mut self, link: LinkId, adapter_id: Option<i64>, ids: &[u32], binding: &Binding) {
+        let only_link = self.links.len() == 1;
+        let Some(link) = self.links.get_mut(&link) else { return };
+        // Some adapters give new ids each time that a file's breakpoints are sent.
+        link.adapter_ids.retain(|_, known| known != ids);
+        link.adapter_ids.extend(adapter_id.map(|id| (id, ids.to_vec())));
+        for breakpoint in self.record.breakpoints.iter_mut().filter(|breakpoint| ids.contains(&breakpoint.id))
+        {
+            // Bound in one process is bound.
+            if only_link || !matches!(breakpoint.binding, Binding::Bound(_)) {
+                breakpoint.binding = binding.clone();
+            }
+        }
+    }
+
+    /// A `breakpoint` event. It may give a line without its file.
+    pub(super) fn rebind(&mut self, link: LinkId, adapter_id: i64, place: Option<Place>, line: u32) {
+        let Some(ids) = self.links.get(&link).and_then(|link| link.adapter_ids.get(&adapter_id)) else {
+            return;
+        };
+        for breakpoint in self.record.breakpoints.iter_mut().filter(|breakpoint| ids.contains(&breakpoint.id))
+        {
+            match (&breakpoint.binding, &breakpoint.site) {
+                (Binding::Bound(_), _) => {}
+                (_, Site::Line { place, .. }) if line > 0 => {
+                    breakpoint.binding = Binding::Bound(Some(Place { line, ..place.clone() }))
+                }
+                _ => breakpoint.binding = Binding::Bound(place.clone()),
+            }
+        }
+    }
+
+    /// By the adapter's ids where it gives them, and by place where it does not.
+    pub(super) fn candidates(&self, link: LinkId, event: &Stopped, stack: &Stack) -> Candidates {
+        let known = self.links.get(&link).map(|link| &link.adapter_ids);
+        let named: Vec<u32> =
+            event.hit_breakpoint_ids.iter().filter_map(|id| known?.get(id)).flatten().copied().collect();
+        let top = stack.frames.first().cloned().unwrap_or_default();
+        let at_entry = event.reason == "function breakpoint";
+        let is_here = |breakpoint: &&Breakpoint| match &breakpoint.site {
+            _ if !named.is_empty() => named.contains(&breakpoint.id),
+            Site::Line { gone: true, .. } => false,
+            Site::Line { .. } => !at_entry && top.place.is_some() && breakpoint.place() == top.place.as_ref(),
+            Site::Function { name, .. } => last_name(name) == last_name(&top.function),
+        };
+        let mut live: Vec<Breakpoint> = self.record.breakpoints.iter().filter(is_here).cloned().collect();
+        // Unless the adapter says which, a stop on a line's breakpoint is not also its function's entry.
+        let is_line = |breakpoint: &Breakpoint| matches!(breakpoint.site, Site::Line { .. });
+        if named.is_empty() && (live.iter().any(is_line) || self.retired.iter().filter(is_here).any(is_line))
+        {
+            live.retain(is_line);
+        }
+        let explained = !live.is_empty() || !named.is_empty() || self.retired.iter().any(|old| is_here(&old));
+        let same_pass = self
+            .step_of(link)
+            .is_some_and(|step| event.thread_id == Some(step.thread) && step.is_same_pass(stack));
+        live.retain(|_| !same_pass);
+        Candidates { live, explained }
+    }
+
+    /// Counts a hit for each, and returns those that act on this one.
+    pub(super) fn count_hits(&mut self, link: LinkId, ids: &[u32]) -> Vec<Breakpoint> {
+        let current = self.links.contains_key(&link);
+        let reached =
+            self.record.breakpoints.iter_mut().filter(|breakpoint| current && ids.contains(&breakpoint.id));
+        let acting = reached.filter_map(|breakpoint| {
+            breakpoint.hits = breakpoint.hits.saturating_add(1);
+            breakpoint.hit.is_none_or(|hit| hit == breakpoint.hits).then(|| breakpoint.clone())
+        });
+        acting.collect()
+    }
+}
+
+pub fn check_room(breakpoints: usize) -> Result<()> {
+    let message =
+        format!("{breakpoints} breakpoints are over the limit of {MAX_BREAKPOINTS} for a debug session");
+    (breakpoints <= MAX_BREAKPOINTS)
+        .then_some(())
+        .ok_or_else(|| Error::new(Code::Limit, message, "remove some first"))
+}
+
+/// `total`, of `shop::Cart::total(int)` or `Cart.total`.
+pub(super) fn last_name(function: &str) -> &str {
+    let plain = function.split('(').next().filter(|name| !name.is_empty()).unwrap_or(function);
+    plain.rsplit(['.', ':', '#']).next().unwrap_or(plain)
+}

@@ -1,0 +1,14 @@
+//! Source files as text: finding them, finding a statement in them, and finding it again after an
+//! edit. Nothing is parsed, and no debugger is asked.
+
+mod anchor;
+mod find;
+mod locate;
+mod paths;
+mod text;
+
+pub use anchor::follow;
+pub use find::walk;
+pub use locate::Locator;
+pub use paths::{PathMap, origin};
+pub use text::{SourceFile, Sources, identifiers};

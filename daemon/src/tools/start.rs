@@ -1,0 +1,226 @@
+//! `debug_launch`, `debug_attach` and `debug_at`. Whatever can be refused is refused before a debug
+//! session exists.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::breakpoints::{locate, parse};
+use super::call::Call;
+use crate::error::{Code, Error, Result};
+use crate::ids::SessionId;
+use crate::inspect::{self, Told, Wants};
+use crate::investigate;
+use crate::model::*;
+use crate::os::files;
+use crate::recipes::{self, Order};
+use crate::session::{Run, Session, State};
+use crate::source::{Locator, Sources};
+
+pub async fn launch(call: &Call) -> Result<Told> {
+    let locations = parse(&call.args.list("breakpoints"))?;
+    let (session, ()) = begin(call, Start::Launch(target(call)), locations, None, |_| ()).await?;
+    first_news(call, &session, 0, call.args.text("until")).await
+}
+
+pub async fn attach(call: &Call) -> Result<Told> {
+    let args = &call.args;
+    if ["pid", "process", "port"].into_iter().filter(|name| args.has(name)).count() != 1
+        || args.has("host") && !args.has("port")
+    {
+        return Err(Error::new(
+            Code::BadArgument,
+            "debug_attach takes exactly one of `pid`, `process` and `port`",
+            "give one; `host` goes with `port`",
+        ));
+    }
+    let (pid, name, port) =
+        (args.number("pid")?, args.string("process").unwrap_or_default(), args.number("port")?);
+    let found = match port {
+        Some(_) => None,
+        None => Some(blocking(move || recipes::find_process(pid, &name)).await?),
+    };
+    let (process, title) = found.unzip();
+    let attachment = Attachment {
+        process,
+        host: args.string("host"),
+        port,
+        title: title.unwrap_or_default(),
+        program: args.text("program").map(|program| directory(call).join(program)),
+        cwd: directory(call),
+        adapter: args.string("adapter"),
+        source_map: args.list("source_map"),
+        options: args.object("options"),
+    };
+    let (session, ()) =
+        begin(call, Start::Attach(attachment), parse(&args.list("breakpoints"))?, None, |_| ()).await?;
+    first_news(call, &session, 0, None).await
+}
+
+pub async fn at(call: &Call) -> Result<Told> {
+    let (location, eval) = (Location::parse(call.args.text("at").unwrap_or_default())?, call.expressions()?);
+    let mut target = target(call);
+    let inferred = target.command.is_empty();
+    if inferred {
+        let (spot, project, cwd) = (location.spot.clone(), call.caller.project.clone(), target.cwd.clone());
+        let (command, directory) = blocking(move || infer(&spot, &project, &cwd)).await?;
+        // The command's paths start at that directory, wherever the program is to run.
+        (target.command, target.cwd) = (command, if call.args.has("cwd") { target.cwd } else { directory });
+    }
+    let (by, what) = (call.actor(), format!("debug_at {}", call.args.text("at").unwrap_or_default()));
+    let note = inferred.then(|| format!("no command was given, so it ran `{}`", target.command));
+    let lease = move |state: &mut State| {
+        (note.map(|note| state.note(state.run, note)), state.take_lease(&by, what)).1
+    };
+    let (session, lease) =
+        begin(call, Start::Launch(target), vec![location], call.args.number("hit")?, lease).await?;
+    call.collect(
+        &session,
+        investigate::at(session.clone(), call.caller.clone(), lease?, eval, call.args.has("keep")),
+    )
+    .await
+}
+
+fn infer(spot: &Spot, project: &std::path::Path, cwd: &std::path::Path) -> Result<(String, PathBuf)> {
+    let locator = Locator { project, bases: vec![cwd], search_roots: &[], sources: &Sources::default() };
+    match locator.site(spot)? {
+        Site::Line { place: Place { file, .. }, .. } | Site::Function { file: Some(file), .. } => {
+            recipes::infer_command(&file, project)
+        }
+        Site::Function { defined, .. } if defined.len() == 1 => {
+            recipes::infer_command(&defined[0].file, project)
+        }
+        Site::Function { name, .. } => Err(Error::new(
+            Code::BadArgument,
+            format!("`{name}` alone does not tell which program to run"),
+            "give `command`, or FILE:FUNCTION",
+        )),
+    }
+}
+
+fn directory(call: &Call) -> PathBuf {
+    let Some(given) = call.args.text("cwd") else { return call.caller.cwd.clone() };
+    // Replies give paths from the project, so that is the other place that one may start.
+    let [near, far] = [&call.caller.cwd, &call.caller.project]
+        .map(|base| base.join(given).components().collect::<PathBuf>());
+    if near.is_dir() || !far.is_dir() { near } else { far }
+}
+
+fn target(call: &Call) -> Target {
+    let args = &call.args;
+    Target {
+        command: args.text("command").unwrap_or_default().trim().to_owned(),
+        args: args.list("args"),
+        cwd: directory(call),
+        env: args.list("env"),
+        adapter: args.string("adapter"),
+        options: args.object("options"),
+        stop_on_entry: args.has("stop_on_entry"),
+    }
+}
+
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(Error::internal)?
+}
+
+pub async fn plan(
+    call: &Call,
+    start: &Start,
+    project: &std::path::Path,
+    env: &Env,
+    files: Vec<String>,
+) -> Result<Plan> {
+    let (home, allow_commands) = (&call.registry.home, call.caller.allow_commands);
+    recipes::plan(start, &Order { home, config: &call.config, project, env, allow_commands, files }).await
+}
+
+/// The breakpoints for `locations`, and one for the entry if that was asked for.
+pub async fn first_breakpoints(
+    start: &Start,
+    plan: &mut Plan,
+    project: &std::path::Path,
+    locations: Vec<Location>,
+    sources: &Arc<Sources>,
+) -> Result<Vec<Breakpoint>> {
+    let bases = [&plan.cwd, start.cwd()];
+    let mut breakpoints = locate(locations, project, &bases, &plan.search_roots, sources).await?;
+    if let Some(entry) =
+        plan.entry.clone().filter(|_| matches!(start, Start::Launch(target) if target.stop_on_entry))
+    {
+        let entry = locate(vec![entry], project, &bases, &[], sources).await.unwrap_or_default();
+        breakpoints.extend(entry.into_iter().map(|entry| Breakpoint { role: Role::Entry, ..entry }));
+    }
+    if let Some(binary) = &plan.binary {
+        let places = breakpoints.iter().filter_map(Breakpoint::place);
+        let stale = places.filter(|place| files::modified(&place.file) > files::modified(binary)).take(3);
+        plan.notes.extend(stale.map(|place| inspect::stale_note(&place.file, Some(binary), project)));
+    }
+    Ok(breakpoints)
+}
+
+async fn begin<T: Send + 'static>(
+    call: &Call,
+    start: Start,
+    locations: Vec<Location>,
+    hit: Option<u32>,
+    prepare: impl FnOnce(&mut State) -> T + Send + 'static,
+) -> Result<(Session, T)> {
+    let Caller { project, env, .. } = &call.caller;
+    let name = call.args.text("name").map(|name| name.trim().to_owned());
+    if name.as_ref().is_some_and(|name| name.parse::<SessionId>().is_ok() || name.len() > 80) {
+        return Err(Error::new(
+            Code::BadArgument,
+            "a name has at most 80 bytes, and cannot look like an id",
+            "choose another `name`",
+        ));
+    }
+    let files = locations.iter().filter_map(|location| location.file().map(str::to_owned)).collect();
+    let (mut plan, sources) = (plan(call, &start, project, env, files).await?, Arc::default());
+    let mut breakpoints = first_breakpoints(&start, &mut plan, project, locations, &sources).await?;
+    breakpoints.iter_mut().for_each(|breakpoint| breakpoint.hit = hit);
+    let exceptions = call.exceptions().unwrap_or_default();
+    let record = Record {
+        name,
+        project: project.clone(),
+        start,
+        started_by: call.caller.name.clone(),
+        exceptions,
+        ..Record::default()
+    };
+    let session = call.registry.create(record, &call.config)?;
+    let _ = call.subject.set(session.clone());
+    let (by, run) = (call.actor(), Run::new(&session, env.clone(), plan, call.config.clone(), sources));
+    let prepare = move |state: &mut State| state.add_breakpoints(&by, breakpoints).map(|_| prepare(state));
+    let prepared = session.start(call.actor(), run, call.registry.custody(), |_| Ok(()), prepare).await??;
+    Ok((session, prepared))
+}
+
+/// Waits for a new run's first stop, its end, or the text `until`. An attach that has nothing to
+/// wait for is done once it is attached.
+pub async fn first_news(call: &Call, session: &Session, after: u64, until: Option<&str>) -> Result<Told> {
+    let rests = session.until(move |state| {
+        let has_nothing_to_wait_for = state.record.start.is_attach() && state.record.breakpoints.is_empty();
+        state.rests_after(after) || state.started && has_nothing_to_wait_for
+    });
+    let appears = async {
+        let Some(text) = until else { return std::future::pending().await };
+        session.until(|state| state.started).await;
+        inspect::output::appears(
+            session.output(),
+            session.read(|state| state.record.output_start).await,
+            text,
+        )
+        .await;
+    };
+    let appeared = call
+        .within_wait(async {
+            tokio::select! { () = rests => false, () = appears => true }
+        })
+        .await;
+    session.store().flush().await;
+    let mut told = call.brief(session, &Wants::default()).await?;
+    if let Some(text) = until.filter(|_| told.report.state == Some(Phase::Running)) {
+        let verb = if appeared == Some(true) { "has shown" } else { "has not yet shown" };
+        told.report.detail = Some(format!("the output {verb} {text:?}"));
+    }
+    Ok(told)
+}

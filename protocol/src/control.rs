@@ -1,0 +1,57 @@
+//! The command line's conversation with the daemon: one request, then lines up to its answer.
+//! `Status` and `Stop` never change shape, so that any release can replace any other.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Request {
+    Status,
+    Stop { force: bool },
+    Call { tool: String, arguments: Map<String, Value> },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Response {
+    Status(Status),
+    /// The daemon is shutting down, and closes the connection when it has.
+    Stopping,
+    Refused(String),
+    /// Not the answer: long work is still going on.
+    Progress(String),
+    Reply(Reply),
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    pub pid: u32,
+    pub version: String,
+    /// Live debug sessions.
+    pub sessions: usize,
+    /// Connected MCP clients.
+    pub clients: usize,
+    pub socket: PathBuf,
+}
+
+/// What a tool answered.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Reply {
+    pub text: String,
+    /// The error's code, if the call failed.
+    pub error: Option<String>,
+}
+
+/// The first line that a detached daemon prints for the process that started it.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Startup {
+    Ready,
+    /// Another daemon holds the lock.
+    Taken,
+    Failed(String),
+}

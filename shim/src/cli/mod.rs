@@ -1,0 +1,85 @@
+//! The command line. It exits 0 on a result, 1 on a failure and 2 on bad usage.
+
+mod daemon;
+mod tools;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Arg, ArgAction, ArgMatches, Command};
+use dapmcp_daemon::tools::table::TOOLS;
+use dapmcp_protocol::paths::Home;
+
+use crate::flags::Flags;
+use crate::{complain, relay};
+
+const EXAMPLES: &str = "\
+Examples:
+  dapmcp at orders.py:7 --eval total
+  dapmcp launch --break 'orders.py:7 if i == 3' -- python3 orders.py
+  dapmcp step over
+
+With no command, and not on a terminal, dapmcp serves MCP on stdin and stdout.";
+
+fn command() -> Command {
+    let flag = |name: &'static str, help: &'static str| {
+        Arg::new(name).long(name).help(help).action(ArgAction::SetTrue)
+    };
+    let shared = [
+        Arg::new("project")
+            .long("project")
+            .value_name("DIR")
+            .value_parser(clap::value_parser!(PathBuf))
+            .help("The project [default: the git top level, or this directory]"),
+        Arg::new("as").long("as").value_name("NAME").help("Act as the client of this name [default: cli]"),
+        flag("json", "Reply in JSON"),
+        flag("read-only", "Change nothing and run nothing"),
+        flag("allow-commands", "Allow options that run raw debugger commands"),
+        flag("no-daemon", "Serve from this process; debug sessions end with it"),
+    ];
+    Command::new("dapmcp")
+        .version(dapmcp_protocol::VERSION)
+        .about("A real debugger for AI coding agents, and for the people beside them")
+        .after_help(EXAMPLES)
+        .arg_required_else_help(true)
+        .args(shared.map(|arg| arg.global(true).help_heading("Options for every command")))
+        .subcommands(TOOLS.iter().map(tools::command))
+        .subcommand(Command::new("mcp").about("Serve MCP on stdin and stdout"))
+        .subcommand(daemon::command())
+        .subcommand(Command::new("manual").about("Print the manual's page on the tools").hide(true))
+}
+
+fn flags(matches: &ArgMatches) -> Flags {
+    Flags {
+        project: matches.get_one("project").cloned(),
+        name: matches.get_one("as").cloned(),
+        json: matches.get_flag("json"),
+        read_only: matches.get_flag("read-only"),
+        allow_commands: matches.get_flag("allow-commands"),
+        no_daemon: matches.get_flag("no-daemon"),
+    }
+}
+
+pub fn run() -> ExitCode {
+    let matches = command().get_matches();
+    let (name, matches) = matches.subcommand().unwrap_or(("mcp", &matches));
+    let with_home = |run: &dyn Fn(Home) -> Result<ExitCode, String>| {
+        Home::find().map_err(|cause| cause.to_string()).and_then(run).unwrap_or_else(|why| {
+            complain(why);
+            ExitCode::FAILURE
+        })
+    };
+    match (name, TOOLS.iter().find(|tool| tool.command() == name)) {
+        (_, Some(tool)) => with_home(&|home| tools::run(home, tool, matches, &flags(matches))),
+        ("daemon", _) => with_home(&|home| daemon::run(home, matches)),
+        ("manual", _) => say(dapmcp_daemon::tools::manual::page().trim_end()),
+        _ => relay::run(&flags(matches)),
+    }
+}
+
+/// Prints a result. A reader that has gone, as `head` does, is no failure.
+fn say(text: impl std::fmt::Display) -> ExitCode {
+    let _ = writeln!(std::io::stdout(), "{text}");
+    ExitCode::SUCCESS
+}
