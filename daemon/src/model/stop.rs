@@ -116,6 +116,8 @@ impl Stack {
 pub struct Frame {
     pub id: i64,
     pub function: String,
+    /// The function as the debugger names it, which tells the instances of a template apart.
+    pub symbol: String,
     pub place: Option<Place>,
     pub origin: Origin,
     pub pc: Option<u64>,

@@ -31,6 +31,8 @@ pub(super) struct LinkState {
     pause_sent: bool,
     /// Our breakpoints behind each of the adapter's ids.
     pub adapter_ids: HashMap<i64, Vec<u32>>,
+    /// For each thread, the frame and the depth of its latest stop at a breakpoint.
+    pub last_hits: HashMap<i64, (Frame, Option<usize>)>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

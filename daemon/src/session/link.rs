@@ -120,6 +120,7 @@ impl Link {
         let (place, origin) = self.place(&frame.source, frame.line).unzip();
         Frame {
             id: frame.id,
+            symbol: frame.name.clone(),
             function: (self.quirks().function_name)(&frame.name),
             place,
             origin: origin.unwrap_or_default(),

@@ -51,7 +51,7 @@ async fn event(session: &Session, run: &Arc<Run>, link: &Link, name: &str, body:
         "thread" => {
             let dap::ThreadEvent { reason, thread_id } = body.read();
             if reason == "exited" {
-                session.with(move |state| state.threads.remove(&(id, thread_id))).await;
+                session.with(move |state| state.thread_exited(id, thread_id)).await;
             }
         }
         "breakpoint" => {

@@ -43,8 +43,11 @@ impl Step {
     /// of compiled code may have several addresses, some inside its closures.
     pub fn is_same_pass(&self, stack: &Stack) -> bool {
         let Some(now) = stack.frames.first().filter(|now| now.place == self.from.place) else { return false };
-        let recursed = now.function == self.from.function && stack.depth != self.depth;
-        self.kind == Move::Over && !recursed && now.pc.is_some_and(|pc| !self.visited.contains(&pc))
+        let on_the_way = match now.function == self.from.function {
+            true => stack.depth == self.depth && self.kind != Move::Instruction,
+            false => matches!(self.kind, Move::Over | Move::Out),
+        };
+        on_the_way && now.pc.is_some_and(|pc| !self.visited.contains(&pc))
     }
 
     /// Whether the thread stands where this step could have ended.
@@ -114,7 +117,7 @@ mod tests {
             place: Some(Place { file: "a".into(), line: *line }),
             origin: if *function == "lib" { Origin::Opaque } else { Origin::Project },
             pc: *pc,
-            id: 0,
+            ..Frame::default()
         };
         Stack { frames: frames.iter().map(frame).collect(), depth: Some(frames.len()) }
     }

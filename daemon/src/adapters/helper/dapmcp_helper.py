@@ -98,7 +98,7 @@ class _Line:
             if shape.text and depth > 1 or hops > DEEPEST:
                 self.omit("" if shape.text else CUT)
             else:
-                self.put(" " if shape.text else "")
+                self.put(" -> " if shape.text else "")
                 self.write(shape.inner(), depth + bool(shape.text and depth), hops + 1)
         elif shape.entries and shape.brackets:
             self.put(f"{shape.kind}[{length}] " if shape.kind and length > NESTED_ITEMS else shape.text)

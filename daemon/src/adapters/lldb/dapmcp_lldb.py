@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import linecache
 import re
 from typing import Any, Callable
 
@@ -10,20 +9,9 @@ import lldb
 
 from dapmcp_helper import Refusal, answer, expand, preview, variables
 from dapmcp_lldb_expressions import Evaluator
-from dapmcp_lldb_values import Value, type_of
+from dapmcp_lldb_values import Value, is_declared_yet, type_of
 
 Question = Any
-
-
-def _is_declared_yet(variable: Value, frame: Any) -> bool:
-    """In C and C++ a block's variables all exist from its start, and hold rubbish until their line has run."""
-    declared, here = variable.GetDeclaration(), frame.GetLineEntry()
-    if variable.GetValueType() != lldb.eValueTypeVariableLocal or declared.GetFileSpec() != here.GetFileSpec():
-        return True
-    if declared.GetLine() != here.GetLine():
-        return bool(declared.GetLine() < here.GetLine())
-    text = linecache.getline(here.GetFileSpec().fullpath, here.GetLine())
-    return ";" in text[declared.GetColumn() : max(here.GetColumn() - 1, 0)]
 
 
 def _locals(evaluator: Evaluator) -> list[Value]:
@@ -32,7 +20,7 @@ def _locals(evaluator: Evaluator) -> list[Value]:
     if evaluator.rust:
         return found
     statics = frame.GetFrameBlock().GetVariables(frame, False, False, True, lldb.eNoDynamicValues)
-    return [variable for variable in [*found, *statics] if _is_declared_yet(variable, frame)]
+    return [variable for variable in [*found, *statics] if is_declared_yet(variable, frame)]
 
 
 def _returned(evaluator: Evaluator) -> str | None:

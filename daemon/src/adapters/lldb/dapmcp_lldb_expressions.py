@@ -13,12 +13,13 @@ import lldb
 
 from dapmcp_helper import DEEPEST, Refusal, Shape, preview
 from dapmcp_lldb_rust import RustDescriber, is_enum, variant
-from dapmcp_lldb_values import Describer, Value, short_name, type_of
+from dapmcp_lldb_values import LONGEST_C_STRING, Describer, Value, is_declared_yet, short_name, type_of
 
 MOST_KEYS = 20_000
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _TOKEN = re.compile(rf"{_STRING}|b?'(?:[^'\\]|\\.[^']*)'|\d[\w.]*|(?:\.|->|::)\s*\w+|[A-Za-z_$]\w*|\|\||&&|[=!<>]=|.", re.S)
 _MEMBER = re.compile(r"(?:\.|->)([A-Za-z_]\w*|\d+)(\(\))?")
+_STRING_FUNCTION = re.compile(r"(strlen|strcmp|strncmp)\s*\(")
 _LENGTHS = ("len", "size", "length")
 _VARIANT_TESTS = {"is_some": "Some", "is_none": "None", "is_ok": "Ok", "is_err": "Err"}
 _SAME = ("as_str", "as_ref", "as_slice", "clone", "borrow", "c_str")
@@ -86,15 +87,30 @@ class Evaluator:
             raise Refusal(f"`{text}` is not true or false")
         return value.GetValue() not in ("0", "-0") and bool(value.GetValueAsUnsigned() or "." in value.GetValue())
 
+    def string(self, text: str, most: int) -> bytes | None:
+        """A literal, or the first `most` bytes of a string in the program. `None` for a null pointer."""
+        if not re.fullmatch(_STRING, text):
+            shape = self.opened(self.evaluate(text))[1]
+            if shape.text == self.describe.null:
+                return None
+            if not shape.quoted:
+                raise Refusal(f"`{text}` is not a string")
+            text = shape.quoted(0, most)
+        return str(json.loads(text.replace("\\'", "'") if "\\\\" not in text else text, strict=False)).encode()
+
+    def string_function(self, name: str, arguments: list[str]) -> int:
+        """The C library's own cannot be called without its debug information."""
+        strings = [self.string(argument, LONGEST_C_STRING) for argument in arguments[:2]]
+        if None in strings:
+            raise Refusal(f"`{arguments[strings.index(None)]}` is NULL")
+        count = int(preview(self.describe, self.evaluate(arguments[2]))[0]) if name == "strncmp" else None
+        first, *others = [(string or b"")[:count] for string in strings]
+        return len(first) if name == "strlen" else (first > others[0]) - (first < others[0])
+
     def equals(self, left: str, right: str) -> bool:
         if re.fullmatch(_STRING, right):
-            shape = self.opened(self.evaluate(left))[1]
-            if shape.text == self.describe.null:
-                return False
-            if not shape.quoted or shape.length is None:
-                raise Refusal(f"`{left}` is not a string")
-            wanted = json.loads(right.replace("\\0", "\\u0000").replace("\\'", "'"), strict=False)
-            return shape.length == len(wanted.encode()) and json.loads(shape.quoted(0, shape.length)) == wanted
+            wanted = self.string(right, 0) or b""
+            return self.string(left, len(wanted) + 1) == wanted
         named = re.fullmatch(r"(?:\w+::)*([A-Z]\w*(?:\(.*\))?)", right)
         if not (self.rust and named):
             raise _NotOurs
@@ -112,6 +128,10 @@ class Evaluator:
 
     def path(self, text: str, at: int) -> tuple[Value, int, bool]:
         """The value of the path that starts at `at`, its end, and whether the compiler could not follow it."""
+        function = _STRING_FUNCTION.match(text, at)
+        if function and not self.rust:
+            end = _closing(text, function.end() - 1)
+            return self.string_function(function[1], split(text[function.end() : end], (",",))[::2]), end + 1, True
         root = re.compile(r"[A-Za-z_]\w*\b(?!\s*(\(|::))").match(text, at)
         value = self.variable(root[0]) if root else None
         if not root or value is None:
@@ -135,6 +155,12 @@ class Evaluator:
 
     def variable(self, name: str) -> Value | None:
         found = self.frame.FindVariable(name)
+        if found.IsValid() and not self.rust and not is_declared_yet(found, self.frame):
+            scope = self.frame.GetVariables(True, True, True, True)
+            outer = [other for other in scope if other.GetName() == name and is_declared_yet(other, self.frame)]
+            if not outer:
+                raise Refusal(f"`{name}` has no value yet: line {found.GetDeclaration().GetLine()} declares it")
+            found = outer[-1]
         if not found.IsValid():
             found = self.frame.FindVariable("this").GetChildMemberWithName(name)
         if not found.IsValid():

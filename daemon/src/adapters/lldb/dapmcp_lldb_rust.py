@@ -81,12 +81,11 @@ def is_enum(value: Value) -> bool:
 
 class RustDescriber(Describer):
     null = "null"
+    has_c_strings = False
 
     def scalar(self, value: Value, basic: int) -> str:
         if basic == lldb.eBasicTypeChar32:
             return repr(chr(min(value.GetValueAsUnsigned(), 0x10FFFF)))
-        if basic == lldb.eBasicTypeChar:
-            return str(value.GetValueAsSigned())
         return super().scalar(value, basic) if value.GetByteSize() else "()"
 
     def pointer(self, value: Value, target: Any) -> Shape:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import linecache
 import re
 from typing import Any, Callable, Iterator
 
@@ -49,8 +50,14 @@ def type_of(value: Value) -> Any:
     return value.GetType().GetCanonicalType().GetUnqualifiedType()
 
 
+def _is_char(kind: Any) -> bool:
+    """By name, since LLDB gives `char` and `signed char` one basic type."""
+    return bool(kind.GetCanonicalType().GetUnqualifiedType().GetName() == "char")
+
+
 class Describer:
     null = "NULL"
+    has_c_strings = True
 
     def __call__(self, value: Value) -> Shape:
         if isinstance(value, (bool, int, float)):
@@ -70,9 +77,11 @@ class Describer:
         return Shape(self.scalar(value, kind.GetBasicType()))
 
     def scalar(self, value: Value, basic: int) -> str:
+        if self.has_c_strings and _is_char(value.GetType()):
+            return str(value.GetValue())
         if basic == lldb.eBasicTypeUnsignedChar:
             return str(value.GetValueAsUnsigned())
-        if basic == lldb.eBasicTypeSignedChar:
+        if basic in (lldb.eBasicTypeChar, lldb.eBasicTypeSignedChar):
             return str(value.GetValueAsSigned())
         return str(value.GetValue() or value.GetSummary() or "void")
 
@@ -88,7 +97,7 @@ class Describer:
             read(value, address, 1)
         except Refusal:
             return Shape(f"{address:#x} <unreadable>")
-        if target.GetBasicType() == lldb.eBasicTypeChar:
+        if self.has_c_strings and _is_char(target):
             return self.c_string(value, address)
         return Shape(hex(address), inner=lambda: value.GetNonSyntheticValue().Dereference())
 
@@ -106,7 +115,7 @@ class Describer:
 
     def array(self, value: Value, element: Any) -> Shape:
         length, address = value.GetNumChildren(), value.GetLoadAddress()
-        if element.GetCanonicalType().GetBasicType() == lldb.eBasicTypeChar and address != lldb.LLDB_INVALID_ADDRESS:
+        if _is_char(element) and address != lldb.LLDB_INVALID_ADDRESS:
             text = read(value, address, min(length, LONGEST_C_STRING)).split(b"\0", 1)[0]
             return string_at(value, address, length if len(text) == LONGEST_C_STRING else len(text), "char")
         return Shape("", "[]", indexed(length, value.GetChildAtIndex), length, short_name(element.GetName()))
@@ -150,3 +159,14 @@ class Describer:
                 yield Entry(name or "(anonymous)", f"{name}: " if name else "", field)
 
         return Shape(text, "{}", entries)
+
+
+def is_declared_yet(variable: Value, frame: Any) -> bool:
+    """In C and C++ a block's variables all exist from its start, and hold rubbish until their line has run."""
+    declared, here = variable.GetDeclaration(), frame.GetLineEntry()
+    if variable.GetValueType() != lldb.eValueTypeVariableLocal or declared.GetFileSpec() != here.GetFileSpec():
+        return True
+    if declared.GetLine() != here.GetLine():
+        return bool(declared.GetLine() < here.GetLine())
+    text = linecache.getline(here.GetFileSpec().fullpath, here.GetLine())
+    return ";" in text[declared.GetColumn() : max(here.GetColumn() - 1, 0)]

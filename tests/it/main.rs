@@ -1,0 +1,25 @@
+//! Every test here goes through the real binary, with a private `DAPMCP_HOME`. They need Linux.
+#![cfg(target_os = "linux")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod adapters;
+mod attach;
+mod breakpoints;
+mod chaos;
+mod command_line;
+mod daemon;
+mod errors;
+mod house_rules;
+mod installing;
+mod main_job;
+mod mcp;
+mod policy;
+mod programs;
+mod python;
+mod sharing;
+mod stepping;
+mod storage;
+mod survival;
+mod values;
