@@ -99,9 +99,10 @@ fn an_adapter_that_never_starts_or_starts_badly_is_a_failure() {
 
 #[test]
 fn a_runaway_adapter_is_ended_at_a_named_limit() {
-    let (sandbox, mut agent) = scripted(&[], "hog\none\ngoto 2\n");
+    let (sandbox, mut agent) = scripted(&[], "one\nhog\ngoto 3\n");
     sandbox.configure(json!({ "adapter_memory_mb": 100 }));
-    agent.launch("a.fake", &[]).starts("s1 lost").has("over the limit of 100 (adapter_memory_mb)");
+    agent.launch("a.fake", &["a.fake:1"]);
+    agent.step("continue").starts("s1 lost").has("over the limit of 100 (adapter_memory_mb)");
     agent.launch(&sandbox.program("b.fake", "one\nhuge\none\ngoto 3\n"), &["b.fake:1"]);
     agent.step("continue").starts("s2 lost").has("over the limit of 67108864");
     sandbox.assert_nothing_left();

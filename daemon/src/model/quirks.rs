@@ -31,6 +31,8 @@ pub struct Quirks {
     pub exact_depth: bool,
     /// A step that a breakpoint cut short is taken up again by the next `continue`.
     pub resumes_old_steps: bool,
+    /// A step may run its own thread only, and then the others' stops are reported again.
+    pub repeats_held_stops: bool,
     /// The reason for a stop, where the event gives a false one.
     pub reason: fn(&Stopped) -> Option<Reason>,
     /// A better account of an exception, given the end of the program's output.
@@ -68,6 +70,7 @@ impl Default for Quirks {
             verifies_blindly: false,
             exact_depth: false,
             resumes_old_steps: false,
+            repeats_held_stops: false,
             reason: |_| None,
             last_words: |_, _| None,
             function_name: str::to_owned,

@@ -21,6 +21,9 @@ pub struct Value {
     /// The part that this page leaves out.
     #[serde(skip_serializing_if = "is_default")]
     pub more: Option<More>,
+    /// For a page of a string: that page with the text on either side. It is never shown.
+    #[serde(skip_serializing)]
+    pub context: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -116,7 +116,10 @@ pub fn value(value: &mut Value) {
     if is_secret_name(&value.name) {
         (value.value, value.children, value.more) = (whole(&value.value), Vec::new(), None);
     } else {
-        value.value = text(&value.value);
+        let (page, context) = (text(&value.value), std::mem::take(&mut value.context));
+        // A page that cuts through a credential is widened until it holds all of it.
+        let widened = Some(text(&context)).filter(|masked| *masked != context);
+        value.value = widened.map_or(page, |widened| format!("{widened} (widened to mask a credential)"));
     }
     value.children.iter_mut().for_each(self::value);
 }

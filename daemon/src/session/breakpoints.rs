@@ -3,6 +3,7 @@
 
 use dapmcp_protocol::dap::Stopped;
 
+use super::control::LastHit;
 use super::state::{Actor, Effect, State};
 use crate::config::MAX_BREAKPOINTS;
 use crate::error::{Code, Error, Result};
@@ -159,7 +160,7 @@ impl State {
     }
 
     /// By the adapter's ids where it gives them, and by place where it does not.
-    pub(super) fn candidates(&mut self, link: LinkId, event: &Stopped, stack: &Stack) -> Candidates {
+    pub(super) fn candidates(&mut self, link: LinkId, event: &Stopped, stack: &Stack, repeats: bool) -> Candidates {
         let known = self.links.get(&link).map(|link| &link.adapter_ids);
         let named: Vec<u32> =
             event.hit_breakpoint_ids.iter().filter_map(|id| known?.get(id)).flatten().copied().collect();
@@ -182,19 +183,22 @@ impl State {
         let same_pass = self
             .step_of(link)
             .is_some_and(|step| event.thread_id == Some(step.thread) && step.is_same_pass(stack));
-        let same_pass = self.is_further_along(link, event.thread_id.unwrap_or(0), stack) || same_pass;
+        let same_pass = self.is_same_hit(link, event.thread_id.unwrap_or(0), stack, repeats) || same_pass;
         live.retain(|_| !same_pass);
         Candidates { live, explained }
     }
 
     /// A line of compiled code may have several addresses, as one with a macro does, and a
-    /// debugger stops at each. Only the first is a hit.
-    fn is_further_along(&mut self, link: LinkId, thread: i64, stack: &Stack) -> bool {
+    /// debugger stops at each. Only the first is a hit. Nor is a stop that is reported twice.
+    fn is_same_hit(&mut self, link: LinkId, thread: i64, stack: &Stack, repeats: bool) -> bool {
         let Some((link, now)) = self.links.get_mut(&link).zip(stack.frames.first().filter(|now| now.pc.is_some())) else {
             return false;
         };
-        let before = link.last_hits.insert(thread, (now.clone(), stack.depth));
-        before.is_some_and(|(last, depth)| (&last.symbol, &last.place, depth) == (&now.symbol, &now.place, stack.depth) && last.pc < now.pc)
+        let before = link.last_hits.insert(thread, LastHit { frame: now.clone(), depth: stack.depth, held: true });
+        before.is_some_and(|LastHit { frame, depth, held }| {
+            let same_line = (&frame.symbol, &frame.place, depth) == (&now.symbol, &now.place, stack.depth);
+            same_line && (frame.pc < now.pc || repeats && held && frame.pc == now.pc)
+        })
     }
 
     pub(super) fn thread_exited(&mut self, link: LinkId, thread: i64) {

@@ -31,8 +31,15 @@ pub(super) struct LinkState {
     pause_sent: bool,
     /// Our breakpoints behind each of the adapter's ids.
     pub adapter_ids: HashMap<i64, Vec<u32>>,
-    /// For each thread, the frame and the depth of its latest stop at a breakpoint.
-    pub last_hits: HashMap<i64, (Frame, Option<usize>)>,
+    /// Each thread's latest stop at a breakpoint.
+    pub last_hits: HashMap<i64, LastHit>,
+}
+
+pub(super) struct LastHit {
+    pub frame: Frame,
+    pub depth: Option<usize>,
+    /// No move since then has been one for this thread.
+    pub held: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -290,6 +297,7 @@ impl State {
         }
         link.epoch += 1;
         (link.activity, link.step) = (Activity::Running, step);
+        link.last_hits.iter_mut().for_each(|(of, hit)| hit.held &= action != Move::Continue && *of != thread);
         self.effects.push(Effect::Move { link: id, epoch: link.epoch, action, thread });
     }
 

@@ -159,7 +159,8 @@ impl Examination<'_> {
 
     async fn breakpoints(&mut self) -> bool {
         let (id, event, stack) = (self.link.id, self.event.clone(), self.stop.stack.clone());
-        let found = self.session.with(move |state| state.candidates(id, &event, &stack)).await;
+        let repeats = self.link.quirks().repeats_held_stops;
+        let found = self.session.with(move |state| state.candidates(id, &event, &stack, repeats)).await;
         let top = self.stop.stack.frames.first().cloned().unwrap_or_default();
         let frame = FrameRef { thread: self.stop.thread_id, index: 0, id: top.id };
         let already_tested = !self.link.has_helper()

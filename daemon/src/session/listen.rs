@@ -18,10 +18,13 @@ pub async fn listen(session: Session, run: Arc<Run>, link: Arc<Link>, mut inbox:
     while let Some(incoming) = inbox.next().await {
         match incoming {
             Incoming::Event { name, .. } if name == "terminated" && !link.is_root => {
-                // The goodbye lets the child finish exiting. Its answer is of no interest.
-                link.connection.send("disconnect", json!({}));
-                tokio::task::yield_now().await;
-                break;
+                session.with(move |state| state.link_closed(id)).await;
+                // An adapter may die of a connection that closes while it is answering.
+                let link = link.clone();
+                run.spawn(async move {
+                    let _ = link.request::<Json>("disconnect", json!({})).await;
+                    link.connection.close();
+                });
             }
             Incoming::Event { name, body } => event(&session, &run, &link, &name, body).await,
             Incoming::Request { seq, command, arguments } => {

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import functools
 import os
 import sys
@@ -17,13 +16,14 @@ from _pydevd_bundle.pydevd_constants import RETURN_VALUES_DICT
 from _pydevd_bundle.pydevd_net_command import NetCommand
 
 from dapmcp_helper import Refusal, answer, expand, preview, variables
-from dapmcp_python_threads import Overdue, Turns, within
+from dapmcp_python_threads import Overdue, Turns, wake_resumed_threads, within
 from dapmcp_python_values import Describer
 
 Question = Any
 
 _debugger = pydevd.get_global_debugger()
 _turns = Turns(_debugger)
+wake_resumed_threads(_debugger)
 _debugpy = os.path.realpath(os.path.join(pydevd.__file__, "..", "..", "..")) + os.sep
 _script = os.path.realpath(sys.argv[0]) if sys.argv else ""
 # What a breakpoint's condition last gave on each thread, so that it runs once for each hit.
@@ -174,9 +174,12 @@ if sys.excepthook is sys.__excepthook__:
     sys.excepthook = _print_uncaught
 
 
-@atexit.register
-def _report_loaded() -> None:
-    """Lets the daemon tell a line that did not run from a module that was not imported."""
-    event = {"type": "event", "seq": 0, "event": "loadedAtExit", "body": {"files": _loaded(list(_debugger.breakpoints))}}
-    if _debugger.writer is not None and _debugger is pydevd.get_global_debugger():
+def _dispose(*args: Any, **kwargs: Any) -> None:
+    """pydevd's last act. The event lets the daemon tell a line that did not run from a module that was not imported."""
+    if _debugger.writer is not None and not _debugger.pydb_disposed and _debugger is pydevd.get_global_debugger():
+        event = {"type": "event", "seq": 0, "event": "loadedAtExit", "body": {"files": _loaded(list(_debugger.breakpoints))}}
         _debugger.writer.add_command(NetCommand(CMD_RETURN, 0, event, is_json=True))
+    type(_debugger).dispose_and_kill_all_pydevd_threads(_debugger, *args, **kwargs)
+
+
+_debugger.dispose_and_kill_all_pydevd_threads = _dispose

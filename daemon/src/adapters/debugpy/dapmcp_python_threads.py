@@ -12,8 +12,9 @@ import time
 from typing import Any, Callable, TypeVar
 
 import pydevd
+from _pydevd_bundle import pydevd_thread_lifecycle
 from _pydevd_bundle.pydevd_comm_constants import CMD_THREAD_SUSPEND
-from _pydevd_bundle.pydevd_constants import RETURN_VALUES_DICT, STATE_SUSPEND
+from _pydevd_bundle.pydevd_constants import RETURN_VALUES_DICT, STATE_SUSPEND, get_thread_id
 
 T = TypeVar("T")
 # How long a step may keep other threads from their breakpoints. It may be waiting for one of them.
@@ -49,6 +50,18 @@ def within(seconds: float, work: Callable[[], T]) -> T:
     finally:
         if wake and previous is not None:
             signal.signal(wake, previous)
+
+
+def wake_resumed_threads(debugger: Any) -> None:
+    """A resumed thread other than the main one otherwise notices only at its next poll, 200 ms later."""
+    original = getattr(pydevd_thread_lifecycle.internal_run_thread, "original", pydevd_thread_lifecycle.internal_run_thread)
+
+    def run_thread(thread: Any, *args: Any, **kwargs: Any) -> None:
+        original(thread, *args, **kwargs)
+        debugger.get_internal_queue_and_event(get_thread_id(thread))[1].set()
+
+    vars(run_thread)["original"] = original
+    pydevd_thread_lifecycle.internal_run_thread = run_thread
 
 
 class Turns:

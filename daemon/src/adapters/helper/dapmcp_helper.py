@@ -29,6 +29,7 @@ NESTED_TEXT = 100
 DEEPEST = 4
 PAGE_ITEMS = 20
 PAGE_TEXT = 2000
+MARGIN = 300
 MOST_ITEMS = 500
 MOST_VARIABLES = 200
 CUT = "…"
@@ -54,6 +55,9 @@ class Shape(NamedTuple):
     kind: str = ""  # stands before the length of a long one: `list[200]`
     quoted: Callable[[int, int], str] | None = None  # a string's part, by start and count
     inner: Callable[[], Any] | None = None  # what a pointer or a box holds
+
+    def head(self) -> str:
+        return self.kind if self.length is None else f"{self.kind}[{self.length}]"
 
 
 Describe = Callable[[Any], Shape]
@@ -87,11 +91,11 @@ class _Line:
         length = shape.length or 0
         if shape.quoted:
             most = NESTED_TEXT if depth else self.room
-            if length > NESTED_TEXT:
-                self.put(f"{shape.kind}[{length}] ")
-            text = shape.quoted(0, most)
-            self.put(text[:-1] + CUT if length > most else text)
-            self.partial |= length > most
+            if shape.length is None or length > NESTED_TEXT:
+                self.put(f"{shape.head()} ")
+            text, is_cut = shape.quoted(0, most), shape.length is None or length > most
+            self.put(text[:-1] + CUT if is_cut else text)
+            self.partial |= is_cut
         elif shape.inner:
             self.put(shape.text)
             # An address deep in a value is enough.
@@ -101,7 +105,7 @@ class _Line:
                 self.put(" -> " if shape.text else "")
                 self.write(shape.inner(), depth + bool(shape.text and depth), hops + 1)
         elif shape.entries and shape.brackets:
-            self.put(f"{shape.kind}[{length}] " if shape.kind and length > NESTED_ITEMS else shape.text)
+            self.put(f"{shape.head()} " if shape.kind and length > NESTED_ITEMS else shape.text)
             self.put(shape.brackets[0])
             self.write_items(shape.entries(0), depth)
             self.put(shape.brackets[1:])
@@ -154,11 +158,15 @@ def expand(describe: Describe, name: str, value: Any, page: dict[str, Any]) -> d
         for _ in range(DEEPEST):
             shape = describe(shape.inner()) if shape.inner else shape
         taken, more = 0, False
-        if shape.quoted and shape.length is not None:
+        if shape.quoted:
             taken = min(count or PAGE_TEXT, 2 * PAGE_TEXT)
-            more = start + taken < shape.length
-            head = f"{shape.kind}[{shape.length}] " if more or start else ""
-            result["value"] = head + (CUT if start else "") + shape.quoted(start, taken) + (CUT if more else "")
+            text = shape.quoted(start, taken)
+            # A page that grows when asked for one more character has not reached the end.
+            more = shape.quoted(start, taken + 1) != text
+            head = f"{shape.head()} " if more or start else ""
+            result["value"] = head + (CUT if start else "") + text + (CUT if more else "")
+            # For masking, since a part of a credential no longer has its shape.
+            result["context"] = shape.quoted(max(start - MARGIN, 0), taken + 2 * MARGIN) if more or start else ""
         elif shape.entries:
             most = max(min(count or PAGE_ITEMS, budget[0]), 0)
             entries = list(islice(shape.entries(start), most + 1))
@@ -166,7 +174,7 @@ def expand(describe: Describe, name: str, value: Any, page: dict[str, Any]) -> d
             budget[0] -= taken
             result["children"] = [node(e.name, e.value, levels - 1, 0, None, False) for e in entries[:most]]
             if shape.brackets and (entries or start):
-                head = f"{shape.kind}[{shape.length}]" if shape.kind else shape.text.strip()
+                head = shape.head() if shape.kind else shape.text.strip()
                 result["value"] = head or shape.brackets[0] + CUT + shape.brackets[1:]
         if more:
             left = None if shape.length is None else shape.length - start - taken

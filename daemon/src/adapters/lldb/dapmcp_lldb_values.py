@@ -34,6 +34,26 @@ def string_at(value: Value, address: int, length: int, kind: str) -> Shape:
     return Shape(length=length, kind=kind, quoted=part)
 
 
+def _up_to_nul(value: Value, address: int, most: int) -> bytes:
+    data = b""
+    # In pieces that end where pages do, since the next page may not exist.
+    while b"\0" not in data and len(data) < most:
+        at, piece = address + len(data), 4096 if data else 256
+        try:
+            data += read(value, at, piece - at % piece)
+        except Refusal:
+            break
+    return data[:most].split(b"\0", 1)[0]
+
+
+def c_string(value: Value, address: int) -> Shape:
+    """The end of a long one is not looked for, and is found only by the page that reaches it."""
+    length = len(_up_to_nul(value, address, LONGEST_C_STRING))
+    if length < LONGEST_C_STRING:
+        return string_at(value, address, length, "char")
+    return Shape(kind=f"char[{length}+]", quoted=lambda at, count: quote(_up_to_nul(value, address + at, count)))
+
+
 def indexed(length: int, item: Callable[[int], Value]) -> Callable[[int], Iterator[Entry]]:
     return lambda start: (Entry(f"[{index}]", "", item(index)) for index in range(start, length))
 
@@ -98,20 +118,8 @@ class Describer:
         except Refusal:
             return Shape(f"{address:#x} <unreadable>")
         if self.has_c_strings and _is_char(target):
-            return self.c_string(value, address)
+            return c_string(value, address)
         return Shape(hex(address), inner=lambda: value.GetNonSyntheticValue().Dereference())
-
-    def c_string(self, value: Value, address: int) -> Shape:
-        data = b""
-        # In pieces that end where pages do, since the next page may not exist.
-        while b"\0" not in data and len(data) < LONGEST_C_STRING:
-            at = address + len(data)
-            try:
-                data += read(value, at, 512 - at % 512)
-            except Refusal:
-                break
-        length = len(data.split(b"\0", 1)[0])
-        return string_at(value, address, length, "char" if length < len(data) else "at least char")
 
     def array(self, value: Value, element: Any) -> Shape:
         length, address = value.GetNumChildren(), value.GetLoadAddress()
