@@ -53,7 +53,11 @@ fn parse(line: &[u8]) -> Line {
         Err(cause) if cause.to_string().starts_with("recursion limit") => too_deep(),
         Err(cause) => refused(-32700, format!("the line is not JSON: {cause}")),
         Ok(message) if depth(&message) > NESTING => too_deep(),
-        Ok(message) if [&message["params"], &message["params"]["_meta"]].iter().any(|part| !part.is_null() && !part.is_object()) => {
+        Ok(message)
+            if [&message["params"], &message["params"]["_meta"]]
+                .iter()
+                .any(|part| !part.is_null() && !part.is_object()) =>
+        {
             refused(-32602, "`params` and its `_meta` must be objects".into())
         }
         Ok(message) if message["jsonrpc"] == "2.0" => Line::Message(message),

@@ -21,7 +21,8 @@ impl Adapter {
     /// Launches the program built from `file`, runs to `line`, reads the locals and clears the breakpoint.
     pub fn stop_at(sandbox: &Sandbox, file: &str, line: usize) -> Self {
         let (path, is_python) = (sandbox.project.join(file), file.ends_with(".py"));
-        let lldb = if std::path::Path::new("/usr/bin/lldb-dap-22").exists() { "lldb-dap-22" } else { "lldb-dap" };
+        let lldb =
+            if std::path::Path::new("/usr/bin/lldb-dap-22").exists() { "lldb-dap-22" } else { "lldb-dap" };
         let mut command = sandbox.command(if is_python { python(sandbox) } else { lldb });
         let launch = if is_python {
             command.arg(test_tool("debugpy/debugpy/adapter"));
@@ -29,8 +30,15 @@ impl Adapter {
         } else {
             json!({ "program": path.with_extension(""), "initCommands": ["settings set symbols.enable-external-lookup false"] })
         };
-        let process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let mut adapter = Self { process, decoder: Decoder::default(), events: VecDeque::new(), seq: 0, thread: Value::Null };
+        let process =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut adapter = Self {
+            process,
+            decoder: Decoder::default(),
+            events: VecDeque::new(),
+            seq: 0,
+            thread: Value::Null,
+        };
         adapter.request("initialize", json!({ "adapterID": "bare", "pathFormat": "path", "linesStartAt1": true, "columnsStartAt1": true }));
         adapter.send("launch", launch);
         adapter.event("initialized");
@@ -38,7 +46,10 @@ impl Adapter {
             let no_delay = "__import__('pydevd').get_global_debugger().writer.sock.setsockopt(6, 1, 1)";
             adapter.request("evaluate", json!({ "context": "repl", "expression": no_delay }));
         }
-        adapter.request("setBreakpoints", json!({ "source": { "path": path }, "breakpoints": [{ "line": line }] }));
+        adapter.request(
+            "setBreakpoints",
+            json!({ "source": { "path": path }, "breakpoints": [{ "line": line }] }),
+        );
         adapter.request("configurationDone", json!({}));
         adapter.read_stop();
         adapter.send("setBreakpoints", json!({ "source": { "path": path }, "breakpoints": [] }));
@@ -54,13 +65,15 @@ impl Adapter {
         self.thread = self.event("stopped")["threadId"].take();
         let stack = self.request("stackTrace", json!({ "threadId": self.thread, "levels": 20 }));
         let scopes = self.request("scopes", json!({ "frameId": stack["stackFrames"][0]["id"] }));
-        let locals = self.request("variables", json!({ "variablesReference": scopes["scopes"][0]["variablesReference"] }));
+        let locals = self
+            .request("variables", json!({ "variablesReference": scopes["scopes"][0]["variablesReference"] }));
         assert!(locals["variables"][0].is_object());
     }
 
     fn send(&mut self, command: &str, arguments: Value) {
         self.seq += 1;
-        let request = json!({ "seq": self.seq, "type": "request", "command": command, "arguments": arguments });
+        let request =
+            json!({ "seq": self.seq, "type": "request", "command": command, "arguments": arguments });
         self.process.stdin.as_mut().unwrap().write_all(&encode(request.to_string().as_bytes())).unwrap();
     }
 

@@ -37,7 +37,10 @@ fn start_and_memory() {
         })
     };
     let cold = (0..20).map(|_| (sandbox.cli(&["daemon", "stop"]), list().0).1).collect();
-    println!("| Shim start to `tools/list`, daemon running | {:.1} ms | | |", median((0..200).map(|_| list().0).collect()));
+    println!(
+        "| Shim start to `tools/list`, daemon running | {:.1} ms | | |",
+        median((0..200).map(|_| list().0).collect())
+    );
     println!("| The same, with no daemon yet | {:.1} ms | | |", median(cold));
     sandbox.cli(&["daemon", "stop"]);
     let (_, (bytes, mut agent)) = list();
@@ -57,7 +60,8 @@ fn stepping(language: &str, file: &str) {
     let mut adapter = None;
     for _ in 0..7 {
         drop((adapter.take(), agent.attempt("end", json!({}))));
-        first_stops[0].push(milliseconds(|| agent.launch(&command, &[&format!("{file}:{line}")]).has(" stopped ")).0);
+        first_stops[0]
+            .push(milliseconds(|| agent.launch(&command, &[&format!("{file}:{line}")]).has(" stopped ")).0);
         first_stops[1].push(milliseconds(|| adapter = Some(bare::Adapter::stop_at(&sandbox, file, line))).0);
     }
     agent.call("breakpoints", json!({ "remove": "all" }));
@@ -68,7 +72,9 @@ fn stepping(language: &str, file: &str) {
         sizes.push(reply.has("(step)").text.len() as f64);
         steps[1].push(milliseconds(|| adapter.step()).0);
     }
-    for (task, times) in [("launch to the first stop with locals", first_stops), ("a step with locals", steps)] {
+    for (task, times) in
+        [("launch to the first stop with locals", first_stops), ("a step with locals", steps)]
+    {
         let [ours, floor] = times.map(median);
         println!("| {language}: {task} | {ours:.1} ms | {floor:.1} ms | {:.2} |", ours / floor);
     }

@@ -43,7 +43,18 @@ fn main() {
     let port = flags.iter().skip_while(|flag| *flag != "--port").nth(1).map(|port| port.parse().unwrap());
     let (wire, requests) = Wire::open(port, flags.iter().any(|flag| flag == "--noisy"));
     let (dice, launch) = (fastrand::Rng::with_seed(0), Value::Null);
-    let mut adapter = Adapter { wire, flags, dice, launch, lines: vec![], breakpoints: vec![], line: 1, n: 0, running: false, stepping: false };
+    let mut adapter = Adapter {
+        wire,
+        flags,
+        dice,
+        launch,
+        lines: vec![],
+        breakpoints: vec![],
+        line: 1,
+        n: 0,
+        running: false,
+        stepping: false,
+    };
     if adapter.has("--flood") {
         eprintln!("{}", "x".repeat(1 << 20));
     }
@@ -82,12 +93,19 @@ impl Adapter {
             "initialize" => json!({ "supportsConfigurationDoneRequest": true, "supportsSetVariable": true }),
             "launch" => return self.launch(request),
             "setBreakpoints" => {
-                self.breakpoints = arguments["breakpoints"].as_array().unwrap().iter().map(|asked| asked["line"].as_u64().unwrap()).collect();
+                self.breakpoints = arguments["breakpoints"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(|asked| asked["line"].as_u64().unwrap())
+                    .collect();
                 json!({ "breakpoints": self.breakpoints.iter().map(|line| json!({ "verified": true, "line": line })).collect::<Vec<_>>() })
             }
             "configurationDone" => return self.configured(request),
             "next" if self.has("--refuse") => return self.wire.refuse(request, "not today"),
-            "continue" | "next" | "stepIn" | "stepOut" if self.running || self.by_chance(30) => return self.wire.refuse(request, "not now"),
+            "continue" | "next" | "stepIn" | "stepOut" if self.running || self.by_chance(30) => {
+                return self.wire.refuse(request, "not now");
+            }
             "continue" | "next" | "stepIn" | "stepOut" => {
                 (self.running, self.stepping) = (true, command != "continue");
                 // The stop then comes before the answer.
@@ -109,17 +127,22 @@ impl Adapter {
             }
             "scopes" => json!({ "scopes": [{ "name": "Locals", "variablesReference": 1 }] }),
             "variables" if arguments["variablesReference"] == 2 => {
-                let (start, count) = (arguments["start"].as_u64().unwrap(), arguments["count"].as_u64().unwrap());
+                let (start, count) =
+                    (arguments["start"].as_u64().unwrap(), arguments["count"].as_u64().unwrap());
                 json!({ "variables": (start..start + count).map(|i| json!({ "name": i.to_string(), "value": (i * i).to_string() })).collect::<Vec<_>>() })
             }
-            "variables" => json!({ "variables": [{ "name": "n", "value": self.n.to_string(), "variablesReference": 0 }] }),
+            "variables" => {
+                json!({ "variables": [{ "name": "n", "value": self.n.to_string(), "variablesReference": 0 }] })
+            }
             "setVariable" => {
                 self.n = arguments["value"].as_str().unwrap().parse().unwrap();
                 Value::Null
             }
             "evaluate" => match arguments["expression"].as_str().unwrap() {
                 "n" => json!({ "result": self.n.to_string() }),
-                "squares" => json!({ "result": "list", "variablesReference": 2, "indexedVariables": 1_000_000 }),
+                "squares" => {
+                    json!({ "result": "list", "variablesReference": 2, "indexedVariables": 1_000_000 })
+                }
                 "forever" => return,
                 other => match other.strip_prefix("n == ") {
                     Some(number) => json!({ "result": (number == self.n.to_string()).to_string() }),
@@ -135,7 +158,11 @@ impl Adapter {
     fn launch(&mut self, request: &Value) {
         self.launch = request.clone();
         let arguments = &request["arguments"];
-        self.lines = std::fs::read_to_string(arguments["program"].as_str().unwrap()).unwrap().lines().map(Into::into).collect();
+        self.lines = std::fs::read_to_string(arguments["program"].as_str().unwrap())
+            .unwrap()
+            .lines()
+            .map(Into::into)
+            .collect();
         self.dice.seed(arguments["seed"].as_u64().unwrap_or(0));
         if self.has("--terminal") {
             let arguments = json!({ "args": ["sh", arguments["program"]], "cwd": arguments["cwd"], "env": { "FROM_ADAPTER": "yes" } });
@@ -161,7 +188,9 @@ impl Adapter {
         let (word, rest) = text.split_once(' ').unwrap_or((&text, ""));
         (self.line, self.n) = (self.line + 1, self.n + 1);
         match word {
-            "print" => self.wire.event("output", json!({ "category": "stdout", "output": format!("{rest}\n") })),
+            "print" => {
+                self.wire.event("output", json!({ "category": "stdout", "output": format!("{rest}\n") }))
+            }
             "goto" => {
                 std::thread::sleep(Duration::from_millis(1));
                 self.line = rest.parse().unwrap();

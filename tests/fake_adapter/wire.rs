@@ -42,7 +42,12 @@ impl Wire {
     pub fn send(&self, mut message: Value) {
         if self.noisy {
             self.raw(b"warning: stray text\n");
-            for noise in [r#"{"type":"event","event":"novel"}"#, r#"{"type":"request","seq":0,"command":"novel"}"#, r#"{"type":"event","event":"thread"}"#, "[not DAP"] {
+            for noise in [
+                r#"{"type":"event","event":"novel"}"#,
+                r#"{"type":"request","seq":0,"command":"novel"}"#,
+                r#"{"type":"event","event":"thread"}"#,
+                "[not DAP",
+            ] {
                 self.raw(&encode(noise.as_bytes()));
             }
         }

@@ -15,7 +15,10 @@ fn scripted(flags: &[&str], script: &str) -> (Sandbox, Client) {
 fn any_order_of_the_handshake_and_any_noise_is_taken() {
     for flags in [&[][..], &["--early"], &["--noisy"], &["--flood"], &["--port", "${port}"]] {
         let (sandbox, mut agent) = scripted(flags, "print one\ntwo\nstop cosmic ray\nfour\nexit 3\n");
-        agent.launch("a.fake", &["a.fake:1"]).starts("s1 stopped at a.fake:1 in main (breakpoint 1, hit 1)").shows("n = 0");
+        agent
+            .launch("a.fake", &["a.fake:1"])
+            .starts("s1 stopped at a.fake:1 in main (breakpoint 1, hit 1)")
+            .shows("n = 0");
         agent.step("over").starts("s1 stopped at a.fake:2").shows("n = 1 (was 0)").has("| one");
         agent.step("continue").starts("s1 stopped at a.fake:4 in main (cosmic ray)");
         agent.step("continue").starts("s1 exited 3");
@@ -26,17 +29,24 @@ fn any_order_of_the_handshake_and_any_noise_is_taken() {
 #[test]
 fn the_daemon_supplies_what_the_adapter_lacks() {
     let (_sandbox, mut agent) = scripted(&[], "one\ntwo\ngoto 1\n");
-    agent.launch("a.fake", &["a.fake:2 if n == 7", "work"]).shows("n = 7").has("unbindable: this debugger takes FILE:LINE");
+    agent
+        .launch("a.fake", &["a.fake:2 if n == 7", "work"])
+        .shows("n = 7")
+        .has("unbindable: this debugger takes FILE:LINE");
     agent.call("breakpoints", json!({ "add": "a.fake:1", "log": "n={n}" }));
     agent.call("breakpoints", json!({ "add": "a.fake:3", "hit": 3 }));
     agent.step("continue").shows("n = 14").has("| [log 3] n=9\n| [log 3] n=12");
     agent.call("eval", json!({ "set": "n = 100" })).shows("n = 100 (was 14)");
-    agent.call("eval", json!({ "eval": "squares", "start": 1000, "count": 2 })).shows("1001 = 1002001").has("998998 more: debug_eval start=1002");
+    agent
+        .call("eval", json!({ "eval": "squares", "start": 1000, "count": 2 }))
+        .shows("1001 = 1002001")
+        .has("998998 more: debug_eval start=1002");
 }
 
 #[test]
 fn run_in_terminal_gives_input_output_and_the_true_exit() {
-    let (_sandbox, mut agent) = scripted(&["--terminal"], "printf 'ask '; read word; echo $word $FROM_ADAPTER; exit 5\n");
+    let (_sandbox, mut agent) =
+        scripted(&["--terminal"], "printf 'ask '; read word; echo $word $FROM_ADAPTER; exit 5\n");
     agent.call("launch", json!({ "command": "a.fake", "until": "ask" })).starts("s1 running");
     agent.call("io", json!({ "send": "hello\n" }));
     agent.settle().starts("s1 exited 5");
@@ -55,7 +65,10 @@ fn a_refused_move_leaves_it_stopped() {
 fn a_dead_adapter_is_reported_with_its_last_words() {
     let (sandbox, mut agent) = scripted(&[], "one\ndie out of cheese\n");
     agent.launch("a.fake", &["a.fake:1"]);
-    agent.step("continue").starts("s1 lost · the debugger exited 7; its last words: out of cheese").has("debug_restart");
+    agent
+        .step("continue")
+        .starts("s1 lost · the debugger exited 7; its last words: out of cheese")
+        .has("debug_restart");
     sandbox.assert_nothing_left();
     agent.call("restart", json!({})).starts("s1 stopped at a.fake:1");
 }
@@ -80,7 +93,10 @@ fn a_stuck_adapter_costs_one_deadline_and_can_be_ended() {
     agent.refused("adapter-timeout", "eval", json!({ "eval": "forever" })).starts("s1 stopped");
     agent.eval("n").shows("n = 0");
     agent.call("step", json!({ "action": "continue", "wait": 0.1 })).starts("s1 running");
-    agent.call("step", json!({ "action": "pause", "wait": 0.1 })).starts("s1 running").has("pause is pending");
+    agent
+        .call("step", json!({ "action": "pause", "wait": 0.1 }))
+        .starts("s1 running")
+        .has("pause is pending");
     agent.call("end", json!({})).starts("s1 ended");
     sandbox.assert_nothing_left();
 }
@@ -89,11 +105,15 @@ fn a_stuck_adapter_costs_one_deadline_and_can_be_ended() {
 fn an_adapter_that_never_starts_or_starts_badly_is_a_failure() {
     let (sandbox, mut agent) = scripted(&[], "one\n");
     sandbox.configure(json!({ "start_timeout_seconds": 1 }));
-    let define = |command: &[&str]| sandbox.write(".dapmcp/adapters.json", &json!({ "fake": { "command": command } }).to_string());
+    let define = |command: &[&str]| {
+        sandbox.write(".dapmcp/adapters.json", &json!({ "fake": { "command": command } }).to_string())
+    };
     define(&["sleep", "999"]);
     agent.refused("adapter-timeout", "launch", json!({ "command": "a.fake" })).starts("s1 ended");
     define(&["sh", "-c", "echo no licence >&2; exit 2"]);
-    agent.refused("launch-failed", "launch", json!({ "command": "a.fake" })).has("exited 2; its last words: no licence");
+    agent
+        .refused("launch-failed", "launch", json!({ "command": "a.fake" }))
+        .has("exited 2; its last words: no licence");
     sandbox.assert_nothing_left();
 }
 

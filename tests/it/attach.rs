@@ -7,11 +7,11 @@ use serde_json::json;
 
 use crate::support::{Sandbox, eventually, processes, test_tool};
 
-const PYTHON: &str = "import time\nn = 0\nwhile True:\n    n += 1\n    with open('beat', 'w') as beat:\n        beat.write(str(n))\n    time.sleep(0.01)\n";
+const PYTHON: &str = "import time\nn = 0\nwhile True:\n    n += 1\n    with open('pulse', 'w') as beat:\n        beat.write(str(n))\n    time.sleep(0.01)\n";
 /// It allows any tracer, for machines whose Yama setting would not.
-const C: &str = "#include <stdio.h>\n#include <sys/prctl.h>\nint usleep(unsigned); int main(void) { prctl(PR_SET_PTRACER, -1); for (int n = 1;; n++) {\n    FILE *beat = fopen(\"beat\", \"w\");\n    fprintf(beat, \"%d\", n);\n    fclose(beat);\n    usleep(10000);\n} }\n";
+const C: &str = "#include <stdio.h>\n#include <sys/prctl.h>\nint usleep(unsigned); int main(void) { prctl(PR_SET_PTRACER, -1); for (int n = 1;; n++) {\n    FILE *beat = fopen(\"pulse\", \"w\");\n    fprintf(beat, \"%d\", n);\n    fclose(beat);\n    usleep(10000);\n} }\n";
 
-/// A program that counts in the file `beat`.
+/// A program that counts in the file `pulse`.
 struct Beating(Child);
 
 impl Beating {
@@ -23,7 +23,7 @@ impl Beating {
 
     #[track_caller]
     fn assert_runs_free(&mut self, sandbox: &Sandbox) {
-        let beat = || sandbox.read("beat").parse::<u64>().ok();
+        let beat = || sandbox.read("pulse").parse::<u64>().ok();
         let first = eventually("it beats", beat);
         eventually("it runs on", || beat().filter(|now| *now > first + 3));
         assert!(self.0.try_wait().unwrap().is_none());
@@ -32,7 +32,9 @@ impl Beating {
 
     #[track_caller]
     fn await_being_alone(&self, sandbox: &Sandbox) {
-        eventually("no debugger is left", || sandbox.others().iter().all(|(pid, _)| *pid == self.0.id()).then_some(()));
+        eventually("no debugger is left", || {
+            sandbox.others().iter().all(|(pid, _)| *pid == self.0.id()).then_some(())
+        });
     }
 }
 
@@ -47,8 +49,18 @@ fn free_port() -> u16 {
 }
 
 fn await_listener(port: u16) {
-    let listens = |table: String| table.lines().any(|row| row.contains(&format!(":{port:04X} 00000000:0000 0A")) || row.contains(&format!(":{port:04X} {}:0000 0A", "0".repeat(32))));
-    eventually("the server listens", || ["tcp", "tcp6"].iter().any(|table| listens(std::fs::read_to_string(format!("/proc/net/{table}")).unwrap_or_default())).then_some(()));
+    let listens = |table: String| {
+        table.lines().any(|row| {
+            row.contains(&format!(":{port:04X} 00000000:0000 0A"))
+                || row.contains(&format!(":{port:04X} {}:0000 0A", "0".repeat(32)))
+        })
+    };
+    eventually("the server listens", || {
+        ["tcp", "tcp6"]
+            .iter()
+            .any(|table| listens(std::fs::read_to_string(format!("/proc/net/{table}")).unwrap_or_default()))
+            .then_some(())
+    });
 }
 
 #[test]
@@ -58,10 +70,18 @@ fn an_attached_process_outlives_the_shim_and_the_daemon() {
         let mut program = Beating::start(&sandbox, &sandbox.program(file, source));
         program.assert_runs_free(&sandbox);
         let mut agent = sandbox.client();
-        agent.call("attach", json!({ "pid": program.0.id(), "breakpoints": [format!("{file}:5")], "wait": 50 })).starts(&format!("s1 stopped at {file}:5"));
+        agent
+            .call(
+                "attach",
+                json!({ "pid": program.0.id(), "breakpoints": [format!("{file}:5")], "wait": 50 }),
+            )
+            .starts(&format!("s1 stopped at {file}:5"));
         agent.kill();
         let mut agent = sandbox.client();
-        agent.call("state", json!({})).starts(&format!("s1 stopped at {file}:5")).has(&format!("attached to pid {}", program.0.id()));
+        agent
+            .call("state", json!({}))
+            .starts(&format!("s1 stopped at {file}:5"))
+            .has(&format!("attached to pid {}", program.0.id()));
         sandbox.kill_daemon();
         program.await_being_alone(&sandbox);
         program.assert_runs_free(&sandbox);
@@ -83,7 +103,11 @@ fn a_process_is_found_by_name_and_killed_only_on_request() {
         let (mut program, mut agent) = (Beating::start(&sandbox, &command), sandbox.client());
         program.assert_runs_free(&sandbox);
         let twin = Beating::start(&sandbox, &command);
-        let is_up = |words: Vec<String>| words.iter().take(2).any(|word| word.contains(&name)) && !words[0].ends_with("sh") && !words[0].ends_with("env");
+        let is_up = |words: Vec<String>| {
+            words.iter().take(2).any(|word| word.contains(&name))
+                && !words[0].ends_with("sh")
+                && !words[0].ends_with("env")
+        };
         eventually("its twin runs", || is_up(processes::words(twin.0.id(), "cmdline")).then_some(()));
         agent.refused("bad-argument", "attach", json!({ "process": name })).has(&twin.0.id().to_string());
         drop(twin);
@@ -105,7 +129,13 @@ fn a_python_that_listens_is_joined_by_port_with_a_source_map() {
     let deployed = sandbox.root.path().join("deployed");
     sandbox.write("beat.py", PYTHON);
     sandbox.write(deployed.join("beat.py").to_str().unwrap(), PYTHON);
-    let mut program = Beating::start(&sandbox, &format!("python3 -m debugpy --listen 127.0.0.1:{port} --wait-for-client {}/beat.py", deployed.display()));
+    let mut program = Beating::start(
+        &sandbox,
+        &format!(
+            "python3 -m debugpy --listen 127.0.0.1:{port} --wait-for-client {}/beat.py",
+            deployed.display()
+        ),
+    );
     await_listener(port);
     let mut agent = sandbox.client();
     let arguments = json!({ "port": port, "breakpoints": ["beat.py:4"], "source_map": [format!("{}=.", deployed.display())] });
@@ -121,7 +151,16 @@ fn a_native_debug_server_is_joined_by_port_with_a_source_map() {
     for server in ["gdbserver", "\"$(command -v lldb-server-22 || command -v lldb-server)\" gdbserver"] {
         let (sandbox, port) = (Sandbox::new(), free_port());
         sandbox.write("src/beat.c", C);
-        sandbox.run("cc", &["-g", &format!("-ffile-prefix-map={}=/build/elsewhere", sandbox.project.display()), "src/beat.c", "-o", "beat.exe"]);
+        sandbox.run(
+            "cc",
+            &[
+                "-g",
+                &format!("-ffile-prefix-map={}=/build/elsewhere", sandbox.project.display()),
+                "src/beat.c",
+                "-o",
+                "beat.exe",
+            ],
+        );
         let _server = Beating::start(&sandbox, &format!("{server} 127.0.0.1:{port} ./beat.exe"));
         await_listener(port);
         let mut agent = sandbox.client();
@@ -129,7 +168,7 @@ fn a_native_debug_server_is_joined_by_port_with_a_source_map() {
         agent.call("attach", arguments).starts("s1 stopped at src/beat.c:5").has("fprintf").shows("n = 1");
         agent.step("continue").shows("n = 2");
         agent.call("end", json!({})).starts("s1 ended");
-        eventually("it runs on", || sandbox.read("beat").parse::<u64>().ok().filter(|beat| *beat > 5));
+        eventually("it runs on", || sandbox.read("pulse").parse::<u64>().ok().filter(|beat| *beat > 5));
     }
 }
 

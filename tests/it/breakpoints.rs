@@ -11,13 +11,17 @@ fn moved_pending_and_unbindable_ones_are_said_at_once_and_at_the_exit() {
     sandbox.write("unused.py", "def f():\n    return 1\n");
     let command = sandbox.program("app.py", "a = 1\n# a comment\nb = 2\nif a > b:\n    print('never')\n");
     let mut agent = sandbox.client();
-    let stop = agent.launch(&command, &["app.py:2", "app.py:900", "unused.py:2", "app.py:5", "missing"]).starts("s1 stopped at app.py:3 ");
+    let stop = agent
+        .launch(&command, &["app.py:2", "app.py:900", "unused.py:2", "app.py:5", "missing"])
+        .starts("s1 stopped at app.py:3 ");
     stop.has("breakpoint 1: app.py:3 `b = 2` · moved from line 2")
         .has("breakpoint 2: app.py:900 · unbindable: the file has only 5 lines")
         .has("breakpoint 3: unused.py:2 `return 1` · pending: its module has not been imported")
         .has("breakpoint 5: missing · pending: the project defines no function");
     let exit = agent.step("continue").starts("s1 exited 0").lacks("breakpoint 1");
-    exit.has("app.py:900 · never hit").has("never hit: its module has not been imported").has("`print('never')` · never hit: the line did not run");
+    exit.has("app.py:900 · never hit")
+        .has("never hit: its module has not been imported")
+        .has("`print('never')` · never hit: the line did not run");
 }
 
 #[test]
@@ -26,7 +30,8 @@ fn a_binary_without_debug_information_is_said() {
     sandbox.write("app.c", "int main(void) {\n    return 0;\n}\n");
     sandbox.run("cc", &["app.c", "-o", "app"]);
     let mut agent = sandbox.client();
-    let stop = agent.launch("./app", &["app.c:2", "main"]).starts("s1 stopped in main").has("rebuild it with -g");
+    let stop =
+        agent.launch("./app", &["app.c:2", "main"]).starts("s1 stopped in main").has("rebuild it with -g");
     stop.has("app.c:2 `return 0;` · unbindable: app has no debug information").lacks("locals: none");
     agent.step("continue").starts("s1 exited 0").has("never hit: app has no debug information");
 }
@@ -35,7 +40,10 @@ fn a_binary_without_debug_information_is_said() {
 fn a_native_line_without_code_moves_and_says_so() {
     let sandbox = Sandbox::new();
     sandbox.write("other.c", "int other(void) {\n    return 1;\n}\n");
-    let command = sandbox.program("app.c", "int main(void) {\n    /* a comment */\n    int unset;\n    unset = 4;\n    return 0;\n}\n");
+    let command = sandbox.program(
+        "app.c",
+        "int main(void) {\n    /* a comment */\n    int unset;\n    unset = 4;\n    return 0;\n}\n",
+    );
     let stop = sandbox.client().launch(&command, &["app.c:2", "other.c:2"]).starts("s1 stopped at app.c:4 ");
     stop.has("`unset = 4;` · moved from line 2").has("other.c:2 `return 1;` · pending");
 }
@@ -44,7 +52,11 @@ fn a_native_line_without_code_moves_and_says_so() {
 fn text_that_matches_two_lines_is_refused() {
     let sandbox = Sandbox::new();
     let command = sandbox.program("app.py", "n = 0\nn += 1\nn += 10\n");
-    let refusal = sandbox.client().refused("bad-location", "launch", json!({ "command": command, "breakpoints": [r#"app.py:"n += 1""#] }));
+    let refusal = sandbox.client().refused(
+        "bad-location",
+        "launch",
+        json!({ "command": command, "breakpoints": [r#"app.py:"n += 1""#] }),
+    );
     refusal.has("app.py:2 `n += 1`").has("app.py:3 `n += 10`");
 }
 
@@ -57,9 +69,16 @@ fn a_project_behind_a_link_stops_by_either_spelling() {
     sandbox.write("app.py", "a = 1\nb = 2\n");
     for built in &spellings {
         sandbox.run("cc", &["-g", built.join("app.c").to_str().unwrap(), "-o", "app"]);
-        for (given, (program, file)) in spellings.iter().flat_map(|given| [(given, ("app", "app.c")), (given, ("app.py", "app.py"))]) {
+        for (given, (program, file)) in
+            spellings.iter().flat_map(|given| [(given, ("app", "app.c")), (given, ("app.py", "app.py"))])
+        {
             let mut agent = Client::connect(sandbox.shim(&["--project", given.to_str().unwrap()]), "agent");
-            agent.launch(built.join(program).to_str().unwrap(), &[&format!("{}:2", given.join(file).display())]).has(&format!(" stopped at {file}:2 "));
+            agent
+                .launch(
+                    built.join(program).to_str().unwrap(),
+                    &[&format!("{}:2", given.join(file).display())],
+                )
+                .has(&format!(" stopped at {file}:2 "));
             agent.call("end", json!({}));
         }
     }
@@ -72,14 +91,20 @@ fn hits_logpoints_and_functions_mean_the_same_in_every_language() {
         let (command, mut agent) = (sandbox.fixture(file), sandbox.client());
         agent.launch(&command, &["price"]).has("price (breakpoint 1, hit 1)");
         let adding = format!(r#"{file}:"total += cost""#);
-        agent.call("breakpoints", json!({ "add": [format!("{adding} if i < 2")], "log": "i={i} cost={cost} {nonsense}" }));
+        agent.call(
+            "breakpoints",
+            json!({ "add": [format!("{adding} if i < 2")], "log": "i={i} cost={cost} {nonsense}" }),
+        );
         agent.call("breakpoints", json!({ "add": [format!("{adding} if i % 2 == 1")], "hit": 3 }));
         let stop = agent.step("continue").has("(breakpoint 3, hit 3)").shows("i = 5");
         stop.has("| [log 2] i=0 cost=3 <error: ").has("| [log 2] i=1 cost=6").lacks("i=2");
         agent.call("breakpoints", json!({})).has("2 hits").has("3 hits");
 
         let sku = if file.ends_with(".py") { "item['sku']" } else { "item.sku" };
-        agent.call("step", json!({ "to": format!(r#"{adding} if {sku} == "s9""#) })).has("(reached)").shows("i = 9");
+        agent
+            .call("step", json!({ "to": format!(r#"{adding} if {sku} == "s9""#) }))
+            .has("(reached)")
+            .shows("i = 9");
         agent.call("breakpoints", json!({ "add": [format!("{adding} if nonsense > 1")] }));
         agent.step("continue").has("stopped because the condition `nonsense > 1` failed: ").shows("i = 10");
     }
@@ -92,7 +117,10 @@ fn a_function_is_the_one_that_was_named() {
     for (file, source, name) in [("app.py", python, "B.parse"), ("app.rs", rust, "B::parse")] {
         let sandbox = Sandbox::new();
         let mut agent = sandbox.client();
-        agent.launch(&sandbox.program(file, source), &[name]).starts(&format!("s1 stopped at {file}:5 ")).has("hit 1");
+        agent
+            .launch(&sandbox.program(file, source), &[name])
+            .starts(&format!("s1 stopped at {file}:5 "))
+            .has("hit 1");
         agent.step("continue").starts("s1 exited 0");
     }
 }
@@ -100,7 +128,10 @@ fn a_function_is_the_one_that_was_named() {
 #[test]
 fn a_line_with_several_addresses_is_one_hit_for_each_pass() {
     let sandbox = Sandbox::new();
-    let command = sandbox.program("app.rs", "fn main() {\n    for i in 0..3 {\n        println!(\"{} {}\", i, i * 2);\n    }\n}\n");
+    let command = sandbox.program(
+        "app.rs",
+        "fn main() {\n    for i in 0..3 {\n        println!(\"{} {}\", i, i * 2);\n    }\n}\n",
+    );
     let mut agent = sandbox.client();
     agent.launch(&command, &["app.rs:3"]).shows("i = 0");
     agent.step("continue").has("hit 2").shows("i = 1");
@@ -115,7 +146,9 @@ fn no_hit_is_lost_among_threads() {
     for (file, source) in [("app.py", python), ("app.c", c)] {
         let sandbox = Sandbox::new();
         let mut agent = sandbox.client();
-        agent.call("launch", json!({ "command": sandbox.program(file, source), "stop_on_entry": true })).has("(entry)");
+        agent
+            .call("launch", json!({ "command": sandbox.program(file, source), "stop_on_entry": true }))
+            .has("(entry)");
         agent.call("breakpoints", json!({ "add": [format!("{file}:4")], "log": "i={i}" }));
         agent.step("continue").starts("s1 exited 0").has("100 hits");
         assert_eq!(agent.call("io", json!({ "grep": "i=24" })).text.matches("i=24").count(), 4);

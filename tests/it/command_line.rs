@@ -11,9 +11,26 @@ fn commands_drive_a_debug_session_as_one_client() {
         assert_eq!(exit, code, "{}", printed.text);
         printed
     };
-    run(0, &["launch", "--break", "orders.py:11 if i == 3", "--", "WORD=a b", "python3", "orders.py", "c d", "$e"]).shows("total = 18");
+    run(
+        0,
+        &[
+            "launch",
+            "--break",
+            "orders.py:11 if i == 3",
+            "--",
+            "WORD=a b",
+            "python3",
+            "orders.py",
+            "c d",
+            "$e",
+        ],
+    )
+    .shows("total = 18");
     run(0, &["step", "over"]).shows("total = 30 (was 18)");
-    run(0, &["eval", "sys.argv[1:]", "--eval", "-i", "--eval", "__import__('os').environ['WORD']"]).has("['c d', '$e']").shows("-i = -3").has("'a b'");
+    run(0, &["eval", "sys.argv[1:]", "--eval", "-i", "--eval", "__import__('os').environ['WORD']"])
+        .has("['c d', '$e']")
+        .shows("-i = -3")
+        .has("'a b'");
     assert_eq!(run(0, &["state", "--json"]).json()["stop"]["line"], 12);
     run(0, &["--as", "ada", "step"]).has("not moved");
     run(0, &["step", "--as", "ada"]).has("orders.py:9");

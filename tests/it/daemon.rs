@@ -9,7 +9,12 @@ use serde_json::{Value, json};
 use crate::support::{Client, Sandbox, eventually, processes};
 
 fn daemons(sandbox: &Sandbox) -> Vec<u32> {
-    sandbox.processes().into_iter().filter(|(_, line)| line.contains(" daemon run")).map(|(pid, _)| pid).collect()
+    sandbox
+        .processes()
+        .into_iter()
+        .filter(|(_, line)| line.contains(" daemon run"))
+        .map(|(pid, _)| pid)
+        .collect()
 }
 
 #[test]
@@ -44,7 +49,9 @@ fn it_inherits_no_descriptor_and_no_environment_from_its_starter() {
     let script = format!("exec 7>held; FIRST=yes {} daemon start", sandbox.binary.display());
     sandbox.run("sh", &["-c", &script]);
     let descriptors = fs::read_dir(format!("/proc/{}/fd", sandbox.daemon_pid().unwrap())).unwrap().flatten();
-    assert!(!descriptors.flat_map(|entry| fs::read_link(entry.path())).any(|target| target.ends_with("held")));
+    assert!(
+        !descriptors.flat_map(|entry| fs::read_link(entry.path())).any(|target| target.ends_with("held"))
+    );
     let mut shim = sandbox.shim(&[]);
     shim.env("SECOND", "yes");
     let command = sandbox.program("app.py", "import os\nprint(os.getenv('FIRST'), os.getenv('SECOND'))\n");
@@ -68,7 +75,14 @@ fn thirty_two_shims_at_once_share_one_daemon() {
     });
     let status = sandbox.cli(&["daemon", "status", "--json"]).1.json();
     assert_eq!((&status["sessions"], &status["clients"]), (&json!(32), &json!(32)));
-    assert_eq!(launched.iter().map(|(reply, _)| reply.split(' ').next()).collect::<std::collections::HashSet<_>>().len(), 32);
+    assert_eq!(
+        launched
+            .iter()
+            .map(|(reply, _)| reply.split(' ').next())
+            .collect::<std::collections::HashSet<_>>()
+            .len(),
+        32
+    );
     eventually("the losers have exited", || (daemons(&sandbox).len() == 1).then_some(()));
 }
 
@@ -97,15 +111,27 @@ fn other_release(sandbox: &Sandbox, version: &'static str, sessions: u32) {
     let listener = UnixListener::bind(&socket).unwrap();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            let mut lines = BufReader::new(stream.try_clone().unwrap()).lines().map_while(Result::ok).map(|line| serde_json::from_str::<Value>(&line).unwrap());
+            let mut lines = BufReader::new(stream.try_clone().unwrap())
+                .lines()
+                .map_while(Result::ok)
+                .map(|line| serde_json::from_str::<Value>(&line).unwrap());
             lines.next();
-            writeln!(stream, "{}", json!({ "welcome": { "version": version, "pid": 1, "sessions": sessions, "novel": true } })).unwrap();
+            writeln!(
+                stream,
+                "{}",
+                json!({ "welcome": { "version": version, "pid": 1, "sessions": sessions, "novel": true } })
+            )
+            .unwrap();
             for request in lines {
                 if request["stop"].is_object() {
                     fs::remove_file(&socket).unwrap();
                     return writeln!(stream, "\"stopping\"").unwrap();
                 }
-                let _ = writeln!(stream, "{}", json!({ "jsonrpc": "2.0", "id": request["id"], "result": { "instructions": version } }));
+                let _ = writeln!(
+                    stream,
+                    "{}",
+                    json!({ "jsonrpc": "2.0", "id": request["id"], "result": { "instructions": version } })
+                );
             }
         }
     });

@@ -17,12 +17,24 @@ fn a_launch_that_cannot_work_is_refused_before_anything_starts() {
         ("bad-command", json!({ "command": "orders.py | head" }), "a pipe"),
         ("bad-command", json!({ "command": "notes.txt" }), "neither"),
         ("no-debugger", json!({ "command": command, "adapter": "debugy" }), "did you mean debugpy?"),
-        ("bad-location", json!({ "command": command, "breakpoints": ["order.py:3"] }), "did you mean orders.py?"),
+        (
+            "bad-location",
+            json!({ "command": command, "breakpoints": ["order.py:3"] }),
+            "did you mean orders.py?",
+        ),
         ("bad-location", json!({ "command": command, "breakpoints": ["orders.py"] }), "FILE:LINE"),
         ("bad-location", json!({ "command": command, "breakpoints": ["orders.py:900"] }), "only 25 lines"),
         ("bad-location", json!({ "command": command, "breakpoints": ["util.py:1"] }), "a/util.py, b/util.py"),
-        ("bad-location", json!({ "command": command, "breakpoints": [r#"orders.py:"total =+ cost""#] }), "did you mean orders.py:11"),
-        ("bad-argument", json!({ "command": command, "breakponts": ["orders.py:3"] }), "did you mean `breakpoints`?"),
+        (
+            "bad-location",
+            json!({ "command": command, "breakpoints": [r#"orders.py:"total =+ cost""#] }),
+            "did you mean orders.py:11",
+        ),
+        (
+            "bad-argument",
+            json!({ "command": command, "breakponts": ["orders.py:3"] }),
+            "did you mean `breakpoints`?",
+        ),
         ("bad-argument", json!({ "command": command, "wait": "soon" }), "a number of seconds"),
         ("bad-argument", json!({ "command": command, "env": ["DEBUG"] }), "NAME=value"),
         ("bad-argument", json!({}), "needs `command`"),
@@ -42,7 +54,9 @@ fn a_missing_debugger_is_named_with_the_way_to_get_it() {
     shim.env("PATH", "/nonexistent");
     let mut agent = Client::connect(shim, "agent");
     agent.refused("no-debugger", "launch", json!({ "command": command })).has("apt install lldb");
-    agent.refused("not-found", "launch", json!({ "command": sandbox.fixture("orders.py") })).has("install Python");
+    agent
+        .refused("not-found", "launch", json!({ "command": sandbox.fixture("orders.py") }))
+        .has("install Python");
     sandbox.assert_nothing_left();
 }
 
@@ -53,8 +67,12 @@ fn a_call_in_the_wrong_state_changes_nothing() {
     agent.call("launch", json!({ "command": command, "until": "name?", "name": "shop" }));
     agent.refused("wrong-state", "step", json!({ "action": "over" })).starts("s1 running").has("pause");
     agent.refused("wrong-state", "eval", json!({ "eval": "amount" })).has("pause");
-    agent.refused("bad-argument", "launch", json!({ "command": command, "name": "shop" })).has("already named");
-    agent.refused("bad-argument", "breakpoints", json!({ "add": "orders.py:21", "remove": [4] })).has("no breakpoint 4");
+    agent
+        .refused("bad-argument", "launch", json!({ "command": command, "name": "shop" }))
+        .has("already named");
+    agent
+        .refused("bad-argument", "breakpoints", json!({ "add": "orders.py:21", "remove": [4] }))
+        .has("no breakpoint 4");
     agent.call("breakpoints", json!({ "session": "shop" })).has("no breakpoints");
     agent.refused("no-session", "end", json!({ "session": "s9" })).has("s1 running");
     agent.call("end", json!({}));
@@ -72,8 +90,13 @@ fn arguments_are_read_as_models_send_them() {
         "stop_on_entry": "false", "options": "", "exceptions": "", "wait_for_previous": true,
     });
     agent.call("launch", arguments).starts("s1 stopped at orders.py:11");
-    agent.call("step", json!({ "action": "continue", "count": "2", "thread": 0, "to": "", "wait": 0 })).shows("i = 2");
+    agent
+        .call("step", json!({ "action": "continue", "count": "2", "thread": 0, "to": "", "wait": 0 }))
+        .shows("i = 2");
     agent.call("eval", json!({ "eval": "[1, 2]", "frame": 0, "session": 1 })).shows("[1, 2] = [1, 2]");
-    agent.call("eval", json!({ "eval": "__import__('os').environ['N'], len(items)", "frame": "1" })).has("in main").has("= ('5', 200)");
+    agent
+        .call("eval", json!({ "eval": "__import__('os').environ['N'], len(items)", "frame": "1" }))
+        .has("in main")
+        .has("= ('5', 200)");
     agent.call("breakpoints", json!({ "remove": "[1]" })).has("no breakpoints");
 }

@@ -8,7 +8,10 @@ use crate::support::{Sandbox, repository};
 fn sources(path: &Path) -> Vec<(PathBuf, String)> {
     if path.with_extension("rs").is_file() {
         let text = fs::read_to_string(path.with_extension("rs")).unwrap();
-        return vec![(path.with_extension("rs"), text.split("#[cfg(test)]\nmod tests").next().unwrap().to_owned())];
+        return vec![(
+            path.with_extension("rs"),
+            text.split("#[cfg(test)]\nmod tests").next().unwrap().to_owned(),
+        )];
     }
     fs::read_dir(path).into_iter().flatten().flatten().flat_map(|entry| sources(&entry.path())).collect()
 }
@@ -17,7 +20,9 @@ fn sources(path: &Path) -> Vec<(PathBuf, String)> {
 fn modules() -> Vec<(String, Vec<(PathBuf, String)>)> {
     let root = repository().join("daemon/src");
     let listing = fs::read_to_string(root.join("lib.rs")).unwrap();
-    let names = listing.lines().filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';'));
+    let names = listing
+        .lines()
+        .filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';'));
     names.map(|name| (name.to_owned(), sources(&root.join(name)))).collect()
 }
 
@@ -26,10 +31,18 @@ fn a_module_uses_only_those_above_it() {
     let modules = modules();
     assert!(modules.len() > 10);
     for (index, (_, files)) in modules.iter().enumerate() {
-        for ((file, text), (later, _)) in files.iter().flat_map(|file| modules[index + 1..].iter().map(move |later| (file, later))) {
+        for ((file, text), (later, _)) in
+            files.iter().flat_map(|file| modules[index + 1..].iter().map(move |later| (file, later)))
+        {
             let groups = text.split("crate::{").skip(1).map(|rest| rest.split(';').next().unwrap());
-            let in_group = groups.flat_map(|group| group.split([',', '}'])).any(|item| item.trim().split("::").next() == Some(later));
-            assert!(!in_group && !text.contains(&format!("crate::{later}")), "{} uses {later}", file.display());
+            let in_group = groups
+                .flat_map(|group| group.split([',', '}']))
+                .any(|item| item.trim().split("::").next() == Some(later));
+            assert!(
+                !in_group && !text.contains(&format!("crate::{later}")),
+                "{} uses {later}",
+                file.display()
+            );
         }
     }
 }
@@ -39,11 +52,22 @@ fn debuggers_platforms_and_rmcp_stay_in_their_places() {
     for (module, files) in modules() {
         for (file, text) in files {
             let code: String = text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
-            let knows_debuggers = ["adapters", "recipes"].contains(&&*module) || file.ends_with("tools/table.rs");
-            assert!(knows_debuggers || !code.contains("debugpy") && !code.contains("lldb"), "{} names a debugger", file.display());
-            let is_conditional = ["cfg(unix", "cfg(windows", "cfg(target_os", "unsafe "].iter().any(|sign| code.contains(sign));
+            let knows_debuggers =
+                ["adapters", "recipes"].contains(&&*module) || file.ends_with("tools/table.rs");
+            assert!(
+                knows_debuggers || !code.contains("debugpy") && !code.contains("lldb"),
+                "{} names a debugger",
+                file.display()
+            );
+            let is_conditional = ["cfg(unix", "cfg(windows", "cfg(target_os", "unsafe "]
+                .iter()
+                .any(|sign| code.contains(sign));
             assert!(module == "os" || !is_conditional, "{} has platform code", file.display());
-            assert!(file.ends_with("front/mcp.rs") || !code.contains("rmcp::"), "{} uses rmcp", file.display());
+            assert!(
+                file.ends_with("front/mcp.rs") || !code.contains("rmcp::"),
+                "{} uses rmcp",
+                file.display()
+            );
         }
     }
 }

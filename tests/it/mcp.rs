@@ -12,9 +12,16 @@ fn the_official_clients_reach_a_breakpoint() {
     for (program, first) in [python, node] {
         let sandbox = Sandbox::new();
         let command = sandbox.fixture("orders.py");
-        let args: Vec<&str> = first.iter().map(|path| path.to_str().unwrap()).chain([BINARY, &command, "orders.py:11 if i == 3"]).collect();
+        let args: Vec<&str> = first
+            .iter()
+            .map(|path| path.to_str().unwrap())
+            .chain([BINARY, &command, "orders.py:11 if i == 3"])
+            .collect();
         let printed = Reply { text: sandbox.run(program, &args), is_error: false };
-        printed.starts("debug_launch debug_attach debug_at debug_step").has("\ns1 stopped at orders.py:11").shows("total = 18");
+        printed
+            .starts("debug_launch debug_attach debug_at debug_step")
+            .has("\ns1 stopped at orders.py:11")
+            .shows("total = 18");
         sandbox.cli(&["state"]).1.starts("s1 stopped at orders.py:11");
     }
 }
@@ -25,19 +32,41 @@ fn schemas_suit_the_strictest_clients() {
     let mut agent = sandbox.client();
     let listed = agent.request("tools/list", json!({}))["result"].take();
     assert!(listed.to_string().len() <= 16_000 && agent.instructions.chars().count() <= 1500);
-    let keys_among = |object: &Value, allowed: &[&str]| object.as_object().unwrap().keys().all(|key| allowed.contains(&key.as_str()));
+    let keys_among = |object: &Value, allowed: &[&str]| {
+        object.as_object().unwrap().keys().all(|key| allowed.contains(&key.as_str()))
+    };
     for tool in listed["tools"].as_array().unwrap() {
         let (name, schema) = (tool["name"].as_str().unwrap(), &tool["inputSchema"]);
         assert!(name.len() <= 30 && name.chars().all(|c| c.is_ascii_lowercase() || c == '_'));
-        assert!(tool["description"].as_str().unwrap().len() <= 1024 && tool.get("outputSchema").is_none(), "{name}");
-        assert!(schema["type"] == "object" && schema.to_string().len() < 5000 && keys_among(schema, &["type", "properties", "required"]), "{name}");
+        assert!(
+            tool["description"].as_str().unwrap().len() <= 1024 && tool.get("outputSchema").is_none(),
+            "{name}"
+        );
+        assert!(
+            schema["type"] == "object"
+                && schema.to_string().len() < 5000
+                && keys_among(schema, &["type", "properties", "required"]),
+            "{name}"
+        );
         for (argument, property) in schema["properties"].as_object().unwrap() {
             let kind = property["type"].as_str().unwrap();
             assert!(["string", "integer", "number", "boolean", "array"].contains(&kind), "{name}.{argument}");
-            assert!(keys_among(property, &["type", "description", "items", "enum"]) && property["description"].is_string(), "{name}.{argument}");
-            assert_eq!(kind == "array", property["items"] == json!({ "type": "string" }), "{name}.{argument}");
+            assert!(
+                keys_among(property, &["type", "description", "items", "enum"])
+                    && property["description"].is_string(),
+                "{name}.{argument}"
+            );
+            assert_eq!(
+                kind == "array",
+                property["items"] == json!({ "type": "string" }),
+                "{name}.{argument}"
+            );
         }
-        assert_eq!(tool["annotations"]["readOnlyHint"], ["debug_state", "debug_sessions"].contains(&name), "{name}");
+        assert_eq!(
+            tool["annotations"]["readOnlyHint"],
+            ["debug_state", "debug_sessions"].contains(&name),
+            "{name}"
+        );
     }
 }
 
@@ -50,10 +79,23 @@ fn the_stateless_lifecycle_is_served_across_a_daemon_s_death() {
     });
     let mut agent = Client::spawn(sandbox.shim(&[]));
     assert!(agent.request("no/such", json!({}))["error"].is_object());
-    assert!(agent.request("server/discover", json!({ "_meta": meta }))["result"]["instructions"].as_str().unwrap().contains("debug_at"));
-    let start = |agent: &mut Client, name: &str, arguments: Value| agent.send("tools/call", json!({ "name": name, "arguments": arguments, "_meta": meta }));
-    let waiting = start(&mut agent, "debug_launch", json!({ "command": sandbox.program("a.fake", "goto 1\n"), "wait": 50 }));
-    crate::support::eventually("it runs", || sandbox.cli(&["sessions"]).1.text.contains("started by modern").then_some(()));
+    assert!(
+        agent.request("server/discover", json!({ "_meta": meta }))["result"]["instructions"]
+            .as_str()
+            .unwrap()
+            .contains("debug_at")
+    );
+    let start = |agent: &mut Client, name: &str, arguments: Value| {
+        agent.send("tools/call", json!({ "name": name, "arguments": arguments, "_meta": meta }))
+    };
+    let waiting = start(
+        &mut agent,
+        "debug_launch",
+        json!({ "command": sandbox.program("a.fake", "goto 1\n"), "wait": 50 }),
+    );
+    crate::support::eventually("it runs", || {
+        sandbox.cli(&["sessions"]).1.text.contains("started by modern").then_some(())
+    });
     sandbox.kill_daemon();
     let failure = agent.answer(waiting)["result"].take();
     assert!(failure["isError"] == true && failure["resultType"] == "complete", "{failure}");
@@ -66,7 +108,8 @@ fn ten_calls_at_once_each_get_their_own_reply() {
     let sandbox = Sandbox::new();
     let (command, mut agent) = (sandbox.fixture("orders.py"), sandbox.client());
     agent.launch(&command, &["orders.py:11"]);
-    let calls: Vec<_> = (0..10).map(|n| (n, agent.start("eval", json!({ "eval": format!("cost * {n}") })))).collect();
+    let calls: Vec<_> =
+        (0..10).map(|n| (n, agent.start("eval", json!({ "eval": format!("cost * {n}") })))).collect();
     for (n, id) in calls.into_iter().rev() {
         agent.reply(id).shows(&format!("cost * {n} = {}", 3 * n));
     }
@@ -76,7 +119,11 @@ fn ten_calls_at_once_each_get_their_own_reply() {
 fn bad_lines_are_answered_and_the_connection_lives() {
     let sandbox = Sandbox::new();
     let mut agent = sandbox.client();
-    let call = |arguments: &str, id: u64| format!(r#"{{"jsonrpc":"2.0","method":"tools/call","params":{{"name":"debug_eval","arguments":{{"eval":{arguments}}}}},"id":{id}}}"#);
+    let call = |arguments: &str, id: u64| {
+        format!(
+            r#"{{"jsonrpc":"2.0","method":"tools/call","params":{{"name":"debug_eval","arguments":{{"eval":{arguments}}}}},"id":{id}}}"#
+        )
+    };
     for (id, line, words) in [
         (101, call(&format!("\"{}\"", "x".repeat(9 << 20)), 101), "limit of 8388608 bytes"),
         (102, call(&("[".repeat(70) + &"]".repeat(70)), 102), "limit of 64"),
@@ -99,11 +146,16 @@ fn a_long_wait_reports_progress_and_cancelling_it_loses_no_stop() {
     let sandbox = Sandbox::new();
     let (command, mut agent) = (sandbox.fixture("orders.py"), sandbox.client());
     let arguments = json!({ "command": command, "breakpoints": [r#"orders.py:"owes""#], "wait": 50 });
-    let launch = agent.send("tools/call", json!({ "name": "debug_launch", "arguments": arguments, "_meta": { "progressToken": "t" } }));
+    let launch = agent.send(
+        "tools/call",
+        json!({ "name": "debug_launch", "arguments": arguments, "_meta": { "progressToken": "t" } }),
+    );
     while agent.unasked.last().is_none_or(|notice| notice["params"]["message"] != "s1 running") {
         agent.receive();
     }
-    agent.write(json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": launch } }));
+    agent.write(
+        json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": launch } }),
+    );
     agent.call("io", json!({ "send": "ada\n", "session": "s1" }));
     agent.step("continue").starts("s1 stopped").shows("name = 'ada'");
     assert!(!agent.is_answered(launch));
@@ -121,7 +173,11 @@ fn the_project_is_the_flag_or_the_client_s_folder_or_the_git_top_level() {
     };
     let mut by_variable = started_in("/", &[]);
     by_variable.env("CLAUDE_PROJECT_DIR", project);
-    for shim in [started_in(deep.parent().unwrap().to_str().unwrap(), &[]), started_in("/", &["mcp", "--project", project]), by_variable] {
+    for shim in [
+        started_in(deep.parent().unwrap().to_str().unwrap(), &[]),
+        started_in("/", &["mcp", "--project", project]),
+        by_variable,
+    ] {
         assert!(Client::connect(shim, "agent").call("sessions", json!({})).text.ends_with(project));
     }
     let mut agent = Client::spawn(started_in("/", &[]));
@@ -136,19 +192,27 @@ fn the_project_is_the_flag_or_the_client_s_folder_or_the_git_top_level() {
 #[test]
 fn json_replies_carry_the_same_result() {
     let sandbox = Sandbox::new();
-    let (command, mut agent) = (sandbox.fixture("orders.py"), Client::connect(sandbox.shim(&["--json"]), "agent"));
+    let (command, mut agent) =
+        (sandbox.fixture("orders.py"), Client::connect(sandbox.shim(&["--json"]), "agent"));
     let stop = agent.launch(&command, &["orders.py:11"]).json();
-    assert_eq!((&stop["session"], &stop["state"], &stop["stop"]["line"]), (&json!("s1"), &json!("stopped"), &json!(11)));
+    assert_eq!(
+        (&stop["session"], &stop["state"], &stop["stop"]["line"]),
+        (&json!("s1"), &json!("stopped"), &json!(11))
+    );
     assert_eq!(stop["locals"]["values"][0], json!({ "name": "total", "value": "0" }));
     assert_eq!(stop["output"]["lines"], json!([{ "text": "pricing" }]));
-    assert_eq!(agent.step("over").json()["changed"]["values"], json!([{ "name": "total", "value": "3", "was": "0" }]));
+    assert_eq!(
+        agent.step("over").json()["changed"]["values"],
+        json!([{ "name": "total", "value": "3", "was": "0" }])
+    );
     assert_eq!(agent.attempt("state", json!({ "frame": 99 })).json()["error"]["code"], "bad-argument");
 }
 
 #[test]
 fn without_a_daemon_debug_sessions_end_with_the_shim() {
     let sandbox = Sandbox::new();
-    let (command, mut agent) = (sandbox.fixture("orders.py"), Client::connect(sandbox.shim(&["--no-daemon"]), "agent"));
+    let (command, mut agent) =
+        (sandbox.fixture("orders.py"), Client::connect(sandbox.shim(&["--no-daemon"]), "agent"));
     assert!(agent.instructions.contains("No daemon is in use"));
     agent.launch(&command, &["orders.py:11"]).starts("s1 stopped");
     assert_eq!(sandbox.daemon_pid(), None);
@@ -165,6 +229,10 @@ fn where_no_socket_can_be_made_the_shim_serves_by_itself() {
     let sandbox = Sandbox::new();
     std::fs::create_dir(sandbox.home.join("daemon.sock")).unwrap();
     let (command, mut agent) = (sandbox.fixture("orders.py"), sandbox.client());
-    assert!(agent.instructions.contains("No daemon is in use (the daemon could not start: "), "{}", agent.instructions);
+    assert!(
+        agent.instructions.contains("No daemon is in use (the daemon could not start: "),
+        "{}",
+        agent.instructions
+    );
     agent.launch(&command, &["orders.py:11"]).starts("s1 stopped");
 }

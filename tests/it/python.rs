@@ -6,7 +6,10 @@ use crate::support::{Client, Sandbox, eventually};
 
 fn make_environment(sandbox: &Sandbox) -> String {
     sandbox.run("python3", &["-m", "venv", "--without-pip", ".venv"]);
-    let packages = sandbox.run(sandbox.project.join(".venv/bin/python"), &["-c", "import site; print(site.getsitepackages()[0], end='')"]);
+    let packages = sandbox.run(
+        sandbox.project.join(".venv/bin/python"),
+        &["-c", "import site; print(site.getsitepackages()[0], end='')"],
+    );
     sandbox.write(&format!("{packages}/private/__init__.py"), "def double(n):\n    return n * 2\n");
     packages
 }
@@ -15,10 +18,16 @@ fn make_environment(sandbox: &Sandbox) -> String {
 fn the_project_s_environment_is_used_in_an_awkward_directory() {
     let sandbox = Sandbox::named("home's é", "it's a dir é").with_debugpy();
     make_environment(&sandbox);
-    sandbox.write("app.py", "import os, json, shutil, private\nprivate.double(21)\njson.loads('[]')\nx = 1\n");
+    sandbox
+        .write("app.py", "import os, json, shutil, private\nprivate.double(21)\njson.loads('[]')\nx = 1\n");
     let mut agent = sandbox.client();
-    let stop = agent.launch("app.py", &["private/__init__.py:2", r#"json/decoder.py:"obj, end = self.raw_decode""#, "app.py:4"]);
-    stop.has("site-packages/private/__init__.py:2 in double").has("debugpy, .venv/bin/python").shows("n = 21");
+    let stop = agent.launch(
+        "app.py",
+        &["private/__init__.py:2", r#"json/decoder.py:"obj, end = self.raw_decode""#, "app.py:4"],
+    );
+    stop.has("site-packages/private/__init__.py:2 in double")
+        .has("debugpy, .venv/bin/python")
+        .shows("n = 21");
     agent.step("continue").has("json/decoder.py:").shows("s = '[]'");
     agent.step("continue").starts("s1 stopped at app.py:4");
     agent.eval("os.path.dirname(shutil.which('python')) == os.environ['VIRTUAL_ENV'] + '/bin'").has("= True");
@@ -28,24 +37,36 @@ fn the_project_s_environment_is_used_in_an_awkward_directory() {
 fn a_module_runs_with_its_options_and_stops_at_its_entry() {
     let sandbox = Sandbox::new();
     sandbox.write("pkg/__init__.py", "");
-    sandbox.write("pkg/__main__.py", "'''Doc.'''\n\nimport sys\nfrom . import logic\nlogic.run(sys.argv[1:])\n");
+    sandbox
+        .write("pkg/__main__.py", "'''Doc.'''\n\nimport sys\nfrom . import logic\nlogic.run(sys.argv[1:])\n");
     sandbox.write("pkg/logic.py", "def run(words):\n    return words\n");
     let mut agent = sandbox.client();
-    agent.call("launch", json!({ "command": "python3 -O -X utf8 -m pkg --flag -m", "stop_on_entry": true })).starts("s1 stopped at pkg/__main__.py:3 ");
-    agent.call("step", json!({ "to": "logic.py:2", "eval": ["__debug__"] })).shows("words = ['--flag', '-m']").shows("__debug__ = False");
+    agent
+        .call("launch", json!({ "command": "python3 -O -X utf8 -m pkg --flag -m", "stop_on_entry": true }))
+        .starts("s1 stopped at pkg/__main__.py:3 ");
+    agent
+        .call("step", json!({ "to": "logic.py:2", "eval": ["__debug__"] }))
+        .shows("words = ['--flag', '-m']")
+        .shows("__debug__ = False");
     agent.refused("not-found", "launch", json!({ "command": "python3 -m pkg.absent" })).has("pkg.absent");
 }
 
 #[test]
 fn a_breakpoint_in_a_child_process_stops() {
     let work = "def work(n):\n    square = n * n\n    print('square', square)\n";
-    let pool = |method: &str| format!("import multiprocessing as mp, work\nif __name__ == '__main__':\n    ps = [mp.get_context('{method}').Process(target=work.work, args=(n,)) for n in (3, 4)]\n    [p.start() for p in ps]\n    [p.join() for p in ps]\n");
+    let pool = |method: &str| {
+        format!(
+            "import multiprocessing as mp, work\nif __name__ == '__main__':\n    ps = [mp.get_context('{method}').Process(target=work.work, args=(n,)) for n in (3, 4)]\n    [p.start() for p in ps]\n    [p.join() for p in ps]\n"
+        )
+    };
     let child = "import subprocess, sys\nfor n in (3, 4):\n    subprocess.run([sys.executable, '-c', f'import work; work.work({n})'], check=True)\n";
     for source in [pool("fork"), pool("spawn"), child.to_owned()] {
         let sandbox = Sandbox::new();
         sandbox.write("work.py", work);
         let mut agent = sandbox.client();
-        let first = agent.launch(&sandbox.program("app.py", &source), &["work.py:3"]).starts("s1 stopped at work.py:3 in work");
+        let first = agent
+            .launch(&sandbox.program("app.py", &source), &["work.py:3"])
+            .starts("s1 stopped at work.py:3 in work");
         let second = agent.step("continue").starts("s1 stopped at work.py:3 in work").has("hit 2");
         let both = first.text + &second.text;
         assert!(both.contains("square = 9") && both.contains("square = 16"), "{both}");
@@ -68,8 +89,12 @@ fn a_missing_debugpy_is_installed_outside_the_project_unless_that_is_off() {
     sandbox.configure(json!({ "install_adapters": false }));
     agent.refused("no-debugger", "launch", json!({ "command": command })).has("pip install debugpy");
     sandbox.configure(json!({}));
-    agent.call("launch", json!({ "command": command, "breakpoints": ["app.py:2"], "wait": 0.01 })).starts("s1 building · installing debugpy");
-    let stop = eventually("it is installed", || Some(agent.settle()).filter(|reply| !reply.text.starts_with("s1 building")));
+    agent
+        .call("launch", json!({ "command": command, "breakpoints": ["app.py:2"], "wait": 0.01 }))
+        .starts("s1 building · installing debugpy");
+    let stop = eventually("it is installed", || {
+        Some(agent.settle()).filter(|reply| !reply.text.starts_with("s1 building"))
+    });
     stop.starts("s1 stopped at app.py:2").has("note: installed debugpy in ");
     assert!(sandbox.home.join("adapters/debugpy/debugpy/__init__.py").exists());
     assert_eq!(std::fs::read_dir(packages).unwrap().count(), 1);
@@ -80,6 +105,11 @@ fn a_program_that_cannot_start_says_why() {
     let sandbox = Sandbox::new();
     let mut agent = sandbox.client();
     let reply = agent.launch(&sandbox.program("app.py", "x = 1\ndef broken(:\n"), &["app.py:1"]);
-    let reply = if reply.text.starts_with("s1 stopped") { reply.has("SyntaxError"); agent.step("continue") } else { reply };
+    let reply = if reply.text.starts_with("s1 stopped") {
+        reply.has("SyntaxError");
+        agent.step("continue")
+    } else {
+        reply
+    };
     reply.starts("s1 exited 1").has("SyntaxError").has("line 2");
 }

@@ -20,7 +20,13 @@ fn after_the_daemon_is_killed_a_restart_brings_the_debug_session_back() {
         assert!(agent.reply(waiting).has("daemon-lost").has("outcome is unknown").is_error);
         assert!(sandbox.home.join("daemon.sock").exists());
 
-        agent.call("state", json!({})).starts("s1 lost · the daemon died").has("cost * 2 = 24").has("| pricing").has("debug_restart").lacks("never hit");
+        agent
+            .call("state", json!({}))
+            .starts("s1 lost · the daemon died")
+            .has("cost * 2 = 24")
+            .has("| pricing")
+            .has("debug_restart")
+            .lacks("never hit");
         sandbox.assert_nothing_left();
         agent.call("restart", json!({})).starts("s1 stopped").shows("i = 3").has("your environment");
         agent.launch(&command, &["main"]).starts("s2 stopped");
@@ -34,7 +40,9 @@ fn a_paused_program_dies_with_the_daemon_and_its_strays_with_the_next() {
     let mut agent = sandbox.client();
     agent.launch(&sandbox.program("app.py", source), &["app.py:3"]);
     sandbox.kill_daemon();
-    eventually("only the stray is left", || matches!(&sandbox.others()[..], [(_, line)] if line.starts_with("sleep")).then_some(()));
+    eventually("only the stray is left", || {
+        matches!(&sandbox.others()[..], [(_, line)] if line.starts_with("sleep")).then_some(())
+    });
     agent.call("sessions", json!({ "all": true })).starts("s1 lost");
     sandbox.assert_nothing_left();
     assert_eq!(sandbox.read("damage"), "");
@@ -47,7 +55,11 @@ fn twenty_launches_and_hard_kills_leave_nothing() {
     for cycle in 0..20 {
         let mut agent = sandbox.client();
         // Killed at a breakpoint, while it runs, or in the middle of starting.
-        let when = [json!({ "breakpoints": ["price"] }), json!({ "until": "name?" }), json!({ "wait": 0.05 * f64::from(cycle % 7 + 1) })];
+        let when = [
+            json!({ "breakpoints": ["price"] }),
+            json!({ "until": "name?" }),
+            json!({ "wait": 0.05 * f64::from(cycle % 7 + 1) }),
+        ];
         let mut arguments = when[cycle as usize % 3].clone();
         arguments["command"] = commands[cycle as usize % 2].clone().into();
         agent.call("launch", arguments);
@@ -71,10 +83,17 @@ fn two_hundred_megabytes_of_output_stay_within_bounds() {
         quiet.call("step", json!({ "session": "s1" })).starts("s1 stopped");
         quiet.call("sessions", json!({})).text.contains("s2 stopped").then_some(())
     });
-    loud.call("state", json!({ "session": "s2" })).has("| last line").has("bytes were dropped]").at_most(2500);
-    loud.call("io", json!({ "session": "s2", "since": 1 })).has("| first line").has("more bytes: debug_io since=");
+    loud.call("state", json!({ "session": "s2" }))
+        .has("| last line")
+        .has("bytes were dropped]")
+        .at_most(2500);
+    loud.call("io", json!({ "session": "s2", "since": 1 }))
+        .has("| first line")
+        .has("more bytes: debug_io since=");
     loud.call("io", json!({ "session": "s2", "since": 100_000_000 })).has("\n[gap: ");
-    loud.call("io", json!({ "session": "s2", "grep": "line$" })).has("1| first line\n[gap: ").has("200000012| last line");
+    loud.call("io", json!({ "session": "s2", "grep": "line$" }))
+        .has("1| first line\n[gap: ")
+        .has("200000012| last line");
     let stored: u64 = sandbox.stored_files().iter().map(|file| file.metadata().unwrap().len()).sum();
     assert!(stored < 100_000_000, "{stored} bytes are stored");
     let peak = processes::kilobytes(sandbox.daemon_pid().unwrap(), "VmHWM");
@@ -91,7 +110,9 @@ fn a_full_disk_is_said_and_debugging_goes_on() {
     let kept = files[0].with_extension("kept");
     fs::rename(&files[0], &kept).unwrap();
     files.iter().for_each(|file| std::os::unix::fs::symlink("/dev/full", file).unwrap());
-    agent.call("breakpoints", json!({ "add": "orders.py:11", "remove": "all" })).has("nothing is being saved (No space left on device");
+    agent
+        .call("breakpoints", json!({ "add": "orders.py:11", "remove": "all" }))
+        .has("nothing is being saved (No space left on device");
     agent.step("continue").starts("s1 stopped at orders.py:11").has("| pricing");
     agent.call("sessions", json!({ "session": "s1" })).has("added breakpoint 2");
 
@@ -113,21 +134,40 @@ fn a_debug_session_outlives_an_ssh_link() {
     let options = |options: &[&str]| options.iter().map(|option| format!("-o{option}")).collect::<Vec<_>>();
     let mut sshd = sandbox.command("/usr/sbin/sshd");
     sshd.args(["-D", "-f", "/dev/null", "-p", &port, "-h", &format!("{keys}/host")]).stderr(Stdio::null());
-    sshd.args(options(&["ListenAddress=127.0.0.1", "PidFile=none", "StrictModes=no", "UsePAM=yes", "PasswordAuthentication=no", "KbdInteractiveAuthentication=no"]));
+    sshd.args(options(&[
+        "ListenAddress=127.0.0.1",
+        "PidFile=none",
+        "StrictModes=no",
+        "UsePAM=yes",
+        "PasswordAuthentication=no",
+        "KbdInteractiveAuthentication=no",
+    ]));
     let mut sshd = sshd.arg(format!("-oAuthorizedKeysFile={keys}/user.pub")).spawn().unwrap();
     let outcome = std::panic::catch_unwind(|| {
         eventually("sshd listens", || std::net::TcpStream::connect(format!("127.0.0.1:{port}")).ok());
         let remote = || {
             let mut ssh = sandbox.command("ssh");
             ssh.args(["-F", "/dev/null", "-p", &port, "-i", &format!("{keys}/user")]);
-            ssh.args(options(&["BatchMode=yes", "StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null", "IdentitiesOnly=yes"]));
-            ssh.arg("127.0.0.1").arg(format!("DAPMCP_HOME={} {} --project {}", sandbox.home.display(), sandbox.binary.display(), sandbox.project.display()));
+            ssh.args(options(&[
+                "BatchMode=yes",
+                "StrictHostKeyChecking=no",
+                "UserKnownHostsFile=/dev/null",
+                "IdentitiesOnly=yes",
+            ]));
+            ssh.arg("127.0.0.1").arg(format!(
+                "DAPMCP_HOME={} {} --project {}",
+                sandbox.home.display(),
+                sandbox.binary.display(),
+                sandbox.project.display()
+            ));
             Client::connect(ssh, "agent")
         };
         let mut agent = remote();
         agent.launch(&command, &["orders.py:11 if i == 3"]).shows("total = 18");
         agent.kill();
-        eventually("the remote shim has gone", || (sandbox.cli(&["daemon", "status", "--json"]).1.json()["clients"] == 0).then_some(()));
+        eventually("the remote shim has gone", || {
+            (sandbox.cli(&["daemon", "status", "--json"]).1.json()["clients"] == 0).then_some(())
+        });
         let mut agent = remote();
         assert!(agent.instructions.contains("s1 stopped at orders.py:11"));
         agent.call("state", json!({})).shows("total = 18");

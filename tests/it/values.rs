@@ -30,15 +30,34 @@ fn main() {
     let mut agent = sandbox.client();
     agent.launch(&sandbox.program("app.rs", source), &[r#"app.rs:"println""#]).shows("none = None");
     for (expression, value) in [
-        ("blank", r#"Some("")"#), ("nested", "Some(None)"), ("failed", r#"Err("no\n")"#), ("empty", "Empty"), ("named", r#"Named(1, "a")"#),
-        ("sized", "Sized {width: 200}"), ("tiny", r#"Named(2, "")"#), ("boxed", r#"Some(Point {x: -1, name: "é"})"#), ("shared", "[1, 2]"),
-        ("map", r#"{"k": (1.5, 'c')}"#), ("queue", "[1, 2, 3]"), ("slice", "[7, -8]"), ("order", "Less"), ("tree[&499]", "249001"),
-        (r#"map["k"].0 * 2.0"#, "3"), ("tree.len() + 1", "501"), ("none.is_none() && named.1 == \"a\"", "true"), ("slice[1] < 0", "true"),
-        ("boxed.unwrap().x - 1", "-2"), ("none == None", "true"), ("queue.len() > 5 && queue[5] == 1", "false"),
+        ("blank", r#"Some("")"#),
+        ("nested", "Some(None)"),
+        ("failed", r#"Err("no\n")"#),
+        ("empty", "Empty"),
+        ("named", r#"Named(1, "a")"#),
+        ("sized", "Sized {width: 200}"),
+        ("tiny", r#"Named(2, "")"#),
+        ("boxed", r#"Some(Point {x: -1, name: "é"})"#),
+        ("shared", "[1, 2]"),
+        ("map", r#"{"k": (1.5, 'c')}"#),
+        ("queue", "[1, 2, 3]"),
+        ("slice", "[7, -8]"),
+        ("order", "Less"),
+        ("tree[&499]", "249001"),
+        (r#"map["k"].0 * 2.0"#, "3"),
+        ("tree.len() + 1", "501"),
+        ("none.is_none() && named.1 == \"a\"", "true"),
+        ("slice[1] < 0", "true"),
+        ("boxed.unwrap().x - 1", "-2"),
+        ("none == None", "true"),
+        ("queue.len() > 5 && queue[5] == 1", "false"),
     ] {
         agent.eval(expression).shows(&format!("{expression} = {value}"));
     }
-    agent.refused("eval-failed", "eval", json!({ "eval": ["queue[3]", "queue.iter().count()"] })).has("out of range").has("cannot call Rust methods");
+    agent
+        .refused("eval-failed", "eval", json!({ "eval": ["queue[3]", "queue.iter().count()"] }))
+        .has("out of range")
+        .has("cannot call Rust methods");
 }
 
 #[test]
@@ -63,13 +82,35 @@ int main() {
 "#;
     let sandbox = Sandbox::new();
     let mut agent = sandbox.client();
-    let stop = agent.launch(&sandbox.program("app.cpp", source), &[r#"app.cpp:"int later" if strcmp(node.label, "one") == 0 && words[1] == "b""#]);
-    let stop = stop.shows(r#"words = ["a", "b"]"#).shows(r#"counts = {"a": 1}"#).shows("some = 3").shows("none = nullopt").has(" -> 5;");
-    stop.shows(r#"node = {n: 1, label: "one", next: NULL}"#).shows(r#"buffer = "abc""#).shows("byte = 200").lacks("failed").lacks("locals: later");
-    for (expression, value) in [("words.size() * 2", "4"), (r#"counts["a"]"#, "1"), ("strlen(buffer)", "3"), ("buffer[1]", "'b'"), ("sizeof(node.n)", "4"), ("!node.next", "true")] {
+    let stop = agent.launch(
+        &sandbox.program("app.cpp", source),
+        &[r#"app.cpp:"int later" if strcmp(node.label, "one") == 0 && words[1] == "b""#],
+    );
+    let stop = stop
+        .shows(r#"words = ["a", "b"]"#)
+        .shows(r#"counts = {"a": 1}"#)
+        .shows("some = 3")
+        .shows("none = nullopt")
+        .has(" -> 5;");
+    stop.shows(r#"node = {n: 1, label: "one", next: NULL}"#)
+        .shows(r#"buffer = "abc""#)
+        .shows("byte = 200")
+        .lacks("failed")
+        .lacks("locals: later");
+    for (expression, value) in [
+        ("words.size() * 2", "4"),
+        (r#"counts["a"]"#, "1"),
+        ("strlen(buffer)", "3"),
+        ("buffer[1]", "'b'"),
+        ("sizeof(node.n)", "4"),
+        ("!node.next", "true"),
+    ] {
         agent.eval(expression).shows(&format!("{expression} = {value}"));
     }
-    agent.refused("eval-failed", "eval", json!({ "eval": ["later", "node.next->n"] })).has("no value yet").has("`node.next` is NULL");
+    agent
+        .refused("eval-failed", "eval", json!({ "eval": ["later", "node.next->n"] }))
+        .has("no value yet")
+        .has("`node.next` is NULL");
 }
 
 #[test]
@@ -77,12 +118,29 @@ fn huge_and_cyclic_python_values_are_paged() {
     let source = "class Node:\n    pass\ndef f():\n    text, many, node = 'ab' * 5_000_000, list(range(1_000_000)), Node()\n    node.me = node\n    loop = [many]\n    loop.append(loop)\n    many[250] = -1\n    return 1\nf()\n";
     let sandbox = Sandbox::new();
     let mut agent = sandbox.client();
-    agent.launch(&sandbox.program("app.py", source), &["app.py:8"]).has("text = str[10000000] 'abab").has("many = list[1000000] [0, 1, ").has("Node(me=Node(").at_most(1200);
-    agent.step("over").has("many = list[1000000] […, -1, 251").has("(was list[1000000] …, 250, 251").at_most(400);
+    agent
+        .launch(&sandbox.program("app.py", source), &["app.py:8"])
+        .has("text = str[10000000] 'abab")
+        .has("many = list[1000000] [0, 1, ")
+        .has("Node(me=Node(")
+        .at_most(1200);
+    agent
+        .step("over")
+        .has("many = list[1000000] […, -1, 251")
+        .has("(was list[1000000] …, 250, 251")
+        .at_most(400);
     agent.eval("many").shows("[19] = 19").has("999980 more: debug_eval start=20").at_most(600);
-    agent.call("eval", json!({ "eval": "many", "start": 999_998, "count": 5 })).shows("[999999] = 999999").lacks("more");
-    agent.call("eval", json!({ "eval": "text", "start": 9_999_995, "count": 3 })).has("…'bab'…").has("2 more: debug_eval start=9999998");
-    agent.call("eval", json!({ "eval": ["loop", "node", "text"], "depth": 50, "count": 100_000 })).lacks("cut to fit");
+    agent
+        .call("eval", json!({ "eval": "many", "start": 999_998, "count": 5 }))
+        .shows("[999999] = 999999")
+        .lacks("more");
+    agent
+        .call("eval", json!({ "eval": "text", "start": 9_999_995, "count": 3 }))
+        .has("…'bab'…")
+        .has("2 more: debug_eval start=9999998");
+    agent
+        .call("eval", json!({ "eval": ["loop", "node", "text"], "depth": 50, "count": 100_000 }))
+        .lacks("cut to fit");
 }
 
 #[test]
@@ -90,7 +148,11 @@ fn huge_and_cyclic_native_values_are_paged() {
     let source = "#include <stdlib.h>\n#include <string.h>\nstruct node { struct node *next; };\nint main(void) {\n    int many[1000000] = {[999999] = 7};\n    char *text = memset(calloc(10000001, 1), 'a', 10000000);\n    struct node loop = {&loop};\n    return 0;\n}\n";
     let sandbox = Sandbox::new();
     let mut agent = sandbox.client();
-    agent.launch(&sandbox.program("app.c", source), &["app.c:8"]).has("many = int[1000000] [0, 0").has("\"aaaa").at_most(1200);
+    agent
+        .launch(&sandbox.program("app.c", source), &["app.c:8"])
+        .has("many = int[1000000] [0, 0")
+        .has("\"aaaa")
+        .at_most(1200);
     agent.call("eval", json!({ "eval": "many", "start": 999_999 })).shows("[999999] = 7");
     agent.call("eval", json!({ "eval": "text", "start": 9_999_998 })).has("…\"aa\"").lacks("more");
     agent.call("eval", json!({ "eval": "loop", "depth": 50 })).at_most(2500);
@@ -104,9 +166,14 @@ fn a_hundred_thousand_frames_are_folded_and_paged() {
         let sandbox = Sandbox::new();
         sandbox.configure(json!({ "request_timeout_seconds": 50 }));
         let mut agent = sandbox.client();
-        let stop = agent.launch(&sandbox.program(file, source), &[&format!("{file}:5")]).shows("n = 0").at_most(600);
+        let stop =
+            agent.launch(&sandbox.program(file, source), &[&format!("{file}:5")]).shows("n = 0").at_most(600);
         stop.has(&format!("#1-62 down {file}:6 < ")).has("more: debug_state frame=63");
-        agent.call("state", json!({ "frame": 500 })).shows("n = 500").has("stack: #500-562 down").at_most(900);
+        agent
+            .call("state", json!({ "frame": 500 }))
+            .shows("n = 500")
+            .has("stack: #500-562 down")
+            .at_most(900);
     }
 }
 
@@ -116,13 +183,25 @@ fn code_that_never_returns_does_not_hold_a_call() {
     let sandbox = Sandbox::new();
     sandbox.configure(json!({ "request_timeout_seconds": 4 }));
     let mut agent = sandbox.client();
-    agent.launch(&sandbox.program("app.py", source), &["app.py:10"]).has("__repr__ did not return").shows("n = 4");
-    agent.call("eval", json!({ "eval": ["spin.nap", "n"] })).has("spin.nap = <error: interrupted after 2 s").shows("n = 4");
+    agent
+        .launch(&sandbox.program("app.py", source), &["app.py:10"])
+        .has("__repr__ did not return")
+        .shows("n = 4");
+    agent
+        .call("eval", json!({ "eval": ["spin.nap", "n"] }))
+        .has("spin.nap = <error: interrupted after 2 s")
+        .shows("n = 4");
     // This one cannot even be interrupted.
     agent.refused("adapter-timeout", "eval", json!({ "eval": ["sum(iter(int, 1))", "n"] }));
     agent.call("end", json!({})).starts("s1 ended");
 
-    agent.launch(&sandbox.program("app.c", "int spin(void) { for (;;); }\nint main(void) {\n    int n = 4;\n    return n;\n}\n"), &["app.c:4"]);
+    agent.launch(
+        &sandbox.program(
+            "app.c",
+            "int spin(void) { for (;;); }\nint main(void) {\n    int n = 4;\n    return n;\n}\n",
+        ),
+        &["app.c:4"],
+    );
     agent.call("eval", json!({ "eval": ["spin()", "n"] })).has("spin() = <error: ").shows("n = 4");
     agent.call("end", json!({}));
     sandbox.assert_nothing_left();

@@ -27,10 +27,25 @@ pub struct Reply {
 
 impl Client {
     pub fn spawn(mut command: Command) -> Self {
-        let mut shim = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn().unwrap();
+        let mut shim = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .process_group(0)
+            .spawn()
+            .unwrap();
         let (output, (sender, lines)) = (BufReader::new(shim.stdout.take().unwrap()), channel());
-        std::thread::spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
-        Self { shim, instructions: String::new(), unasked: Vec::new(), lines, answers: HashMap::new(), last_id: 0 }
+        std::thread::spawn(move || {
+            output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+        });
+        Self {
+            shim,
+            instructions: String::new(),
+            unasked: Vec::new(),
+            lines,
+            answers: HashMap::new(),
+            last_id: 0,
+        }
     }
 
     pub fn connect(command: Command, name: &str) -> Self {
@@ -42,7 +57,8 @@ impl Client {
     pub fn initialize(&mut self, name: &str, capabilities: Value) {
         let params = json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": { "name": name, "version": "1" } });
         let answer = self.request("initialize", params);
-        self.instructions = answer["result"]["instructions"].as_str().unwrap_or_else(|| panic!("{answer}")).to_owned();
+        self.instructions =
+            answer["result"]["instructions"].as_str().unwrap_or_else(|| panic!("{answer}")).to_owned();
         self.write(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
     }
 
@@ -59,9 +75,13 @@ impl Client {
     /// Takes in one line, which must be JSON and must not answer anything twice.
     #[track_caller]
     pub fn receive(&mut self) {
-        let message: Value = serde_json::from_str(&self.lines.recv_timeout(PATIENCE).expect("the shim answers")).expect("stdout holds only JSON");
+        let message: Value =
+            serde_json::from_str(&self.lines.recv_timeout(PATIENCE).expect("the shim answers"))
+                .expect("stdout holds only JSON");
         match message["id"].as_u64().filter(|_| message.get("method").is_none()) {
-            Some(id) => assert!(self.answers.insert(id, message).is_none(), "request {id} was answered twice"),
+            Some(id) => {
+                assert!(self.answers.insert(id, message).is_none(), "request {id} was answered twice")
+            }
             None => self.unasked.push(message),
         }
     }
@@ -95,7 +115,10 @@ impl Client {
         let answer = self.answer(id);
         let result = &answer["result"];
         let text = result["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{answer}")).to_owned();
-        assert!(text.len() <= 7500 && result["content"][1].is_null() && result["structuredContent"].is_null(), "{answer}");
+        assert!(
+            text.len() <= 7500 && result["content"][1].is_null() && result["structuredContent"].is_null(),
+            "{answer}"
+        );
         Reply { text, is_error: result["isError"] == true }
     }
 
@@ -178,8 +201,15 @@ impl Reply {
     /// `name = value`, whole, among the locals, the changes or the results.
     #[track_caller]
     pub fn shows(self, assignment: &str) -> Self {
-        let items = self.text.lines().flat_map(|line| line.trim_start_matches("locals: ").trim_start_matches("changed: ").split("; "));
-        assert!(items.map(str::trim).any(|item| item == assignment), "`{assignment}` is not shown in:\n{}", self.text);
+        let items = self
+            .text
+            .lines()
+            .flat_map(|line| line.trim_start_matches("locals: ").trim_start_matches("changed: ").split("; "));
+        assert!(
+            items.map(str::trim).any(|item| item == assignment),
+            "`{assignment}` is not shown in:\n{}",
+            self.text
+        );
         self
     }
 

@@ -3,13 +3,19 @@ use std::fs;
 use rustix::process::{Pid, Signal};
 
 pub fn all() -> Vec<u32> {
-    fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .collect()
 }
 
 /// The first word of a field of `/proc/PID/status`.
 pub fn status(pid: u32, field: &str) -> Option<String> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    status.lines().find_map(|line| Some(line.strip_prefix(field)?.strip_prefix(':')?.split_whitespace().next()?.to_owned()))
+    status.lines().find_map(|line| {
+        Some(line.strip_prefix(field)?.strip_prefix(':')?.split_whitespace().next()?.to_owned())
+    })
 }
 
 pub fn kilobytes(pid: u32, field: &str) -> u64 {
@@ -22,7 +28,10 @@ pub fn is_alive(pid: u32) -> bool {
 
 /// `environ` or `cmdline`.
 pub fn words(pid: u32, file: &str) -> Vec<String> {
-    String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default()).split('\0').map(Into::into).collect()
+    String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default())
+        .split('\0')
+        .map(Into::into)
+        .collect()
 }
 
 pub fn descendants(pid: u32) -> Vec<u32> {

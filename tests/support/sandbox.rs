@@ -54,7 +54,8 @@ impl Sandbox {
         assert!(adapter.exists(), "`cargo build --example fake_adapter` builds the scripted adapter");
         let command = [&[adapter.to_str().unwrap()], flags].concat();
         let transport = if flags.contains(&"--port") { "tcp" } else { "stdio" };
-        let definitions = json!({ "fake": { "command": command, "transport": transport, "extensions": [".fake"] } });
+        let definitions =
+            json!({ "fake": { "command": command, "transport": transport, "extensions": [".fake"] } });
         fs::write(self.home.join("adapters.json"), definitions.to_string()).unwrap();
         self
     }
@@ -97,7 +98,11 @@ impl Sandbox {
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.project).env("PWD", &self.project).env("DAPMCP_HOME", &self.home).stdin(Stdio::null());
+        command
+            .current_dir(&self.project)
+            .env("PWD", &self.project)
+            .env("DAPMCP_HOME", &self.home)
+            .stdin(Stdio::null());
         for inherited in ["CLAUDE_PROJECT_DIR", "VIRTUAL_ENV", "PYTHONPATH", "RUST_BACKTRACE"] {
             command.env_remove(inherited);
         }
@@ -108,7 +113,11 @@ impl Sandbox {
     #[track_caller]
     pub fn run(&self, program: impl AsRef<OsStr>, args: &[&str]) -> String {
         let output = self.command(program).args(args).output().unwrap();
-        assert!(output.status.success(), "{args:?}: {}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+        assert!(
+            output.status.success(),
+            "{args:?}: {}",
+            String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
+        );
         String::from_utf8(output.stdout).unwrap()
     }
 
@@ -140,19 +149,26 @@ impl Sandbox {
     pub fn kill_daemon(&self) {
         let pid = self.daemon_pid().unwrap();
         processes::kill(pid);
-        eventually("the daemon is dead", || (processes::status(pid, "Threads").is_none_or(|count| count == "1") && !processes::is_alive(pid)).then_some(()));
+        eventually("the daemon is dead", || {
+            (processes::status(pid, "Threads").is_none_or(|count| count == "1") && !processes::is_alive(pid))
+                .then_some(())
+        });
     }
 
     /// Each process of this sandbox, with its command line.
     pub fn processes(&self) -> Vec<(u32, String)> {
         let ours = format!("DAPMCP_HOME={}", self.home.display());
-        let pids = processes::all().into_iter().filter(|pid| processes::words(*pid, "environ").contains(&ours));
+        let pids =
+            processes::all().into_iter().filter(|pid| processes::words(*pid, "environ").contains(&ours));
         pids.map(|pid| (pid, processes::words(pid, "cmdline").join(" "))).collect()
     }
 
     /// Adapters, programs and whatever those started.
     pub fn others(&self) -> Vec<(u32, String)> {
-        self.processes().into_iter().filter(|(_, line)| !line.is_empty() && !line.starts_with(self.binary.to_str().unwrap())).collect()
+        self.processes()
+            .into_iter()
+            .filter(|(_, line)| !line.is_empty() && !line.starts_with(self.binary.to_str().unwrap()))
+            .collect()
     }
 
     #[track_caller]
@@ -163,8 +179,15 @@ impl Sandbox {
     /// Every file that dapmcp has stored, but for installed adapters.
     pub fn stored_files(&self) -> Vec<PathBuf> {
         fn below(directory: &Path) -> Vec<PathBuf> {
-            let paths = fs::read_dir(directory).unwrap().flatten().map(|entry| entry.path()).filter(|path| !path.ends_with("adapters"));
-            paths.flat_map(|path| if path.is_dir() { below(&path) } else { vec![path] }).filter(|path| path.is_file()).collect()
+            let paths = fs::read_dir(directory)
+                .unwrap()
+                .flatten()
+                .map(|entry| entry.path())
+                .filter(|path| !path.ends_with("adapters"));
+            paths
+                .flat_map(|path| if path.is_dir() { below(&path) } else { vec![path] })
+                .filter(|path| path.is_file())
+                .collect()
         }
         below(&self.home)
     }

@@ -33,6 +33,8 @@ pub struct Quirks {
     pub resumes_old_steps: bool,
     /// A step may run its own thread only, and then the others' stops are reported again.
     pub repeats_held_stops: bool,
+    /// A stop from before `configurationDone` is the adapter's own business: it moves on by itself.
+    pub leaves_early_stops: bool,
     /// The reason for a stop, where the event gives a false one.
     pub reason: fn(&Stopped) -> Option<Reason>,
     /// A better account of an exception, given the end of the program's output.
@@ -70,6 +72,7 @@ impl Default for Quirks {
             verifies_blindly: false,
             exact_depth: false,
             resumes_old_steps: false,
+            leaves_early_stops: false,
             repeats_held_stops: false,
             reason: |_| None,
             last_words: |_, _| None,

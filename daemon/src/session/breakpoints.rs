@@ -160,7 +160,13 @@ impl State {
     }
 
     /// By the adapter's ids where it gives them, and by place where it does not.
-    pub(super) fn candidates(&mut self, link: LinkId, event: &Stopped, stack: &Stack, repeats: bool) -> Candidates {
+    pub(super) fn candidates(
+        &mut self,
+        link: LinkId,
+        event: &Stopped,
+        stack: &Stack,
+        repeats: bool,
+    ) -> Candidates {
         let known = self.links.get(&link).map(|link| &link.adapter_ids);
         let named: Vec<u32> =
             event.hit_breakpoint_ids.iter().filter_map(|id| known?.get(id)).flatten().copied().collect();
@@ -191,10 +197,13 @@ impl State {
     /// A line of compiled code may have several addresses, as one with a macro does, and a
     /// debugger stops at each. Only the first is a hit. Nor is a stop that is reported twice.
     fn is_same_hit(&mut self, link: LinkId, thread: i64, stack: &Stack, repeats: bool) -> bool {
-        let Some((link, now)) = self.links.get_mut(&link).zip(stack.frames.first().filter(|now| now.pc.is_some())) else {
+        let Some((link, now)) =
+            self.links.get_mut(&link).zip(stack.frames.first().filter(|now| now.pc.is_some()))
+        else {
             return false;
         };
-        let before = link.last_hits.insert(thread, LastHit { frame: now.clone(), depth: stack.depth, held: true });
+        let before =
+            link.last_hits.insert(thread, LastHit { frame: now.clone(), depth: stack.depth, held: true });
         before.is_some_and(|LastHit { frame, depth, held }| {
             let same_line = (&frame.symbol, &frame.place, depth) == (&now.symbol, &now.place, stack.depth);
             same_line && (frame.pc < now.pc || repeats && held && frame.pc == now.pc)

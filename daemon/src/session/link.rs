@@ -27,6 +27,8 @@ pub struct Link {
     pub(super) capabilities: OnceLock<Capabilities>,
     pub(super) initialized: CancellationToken,
     pub(super) has_helper: AtomicBool,
+    /// Its breakpoints are set, and it has been told to go ahead.
+    pub(super) configured: AtomicBool,
     pub(super) sync: OnceLock<mpsc::Sender<oneshot::Sender<()>>>,
     /// Evaluations take turns: some debuggers answer overlapping ones very slowly.
     turn: Semaphore,
@@ -52,6 +54,7 @@ impl Link {
             capabilities: OnceLock::new(),
             initialized: CancellationToken::new(),
             has_helper: AtomicBool::new(false),
+            configured: AtomicBool::new(false),
             sync: OnceLock::new(),
             turn: Semaphore::new(1),
             files: Mutex::default(),

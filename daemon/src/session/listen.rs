@@ -2,6 +2,7 @@
 //! own requests are served. It never waits for the adapter, whose answers pass through here.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use dapmcp_protocol::dap::{self, Body};
 use serde_json::{Value as Json, json};
@@ -40,12 +41,18 @@ pub async fn listen(session: Session, run: Arc<Run>, link: Arc<Link>, mut inbox:
 
 async fn event(session: &Session, run: &Arc<Run>, link: &Link, name: &str, body: Body) {
     let id = link.id;
+    let is_early = !link.configured.load(Ordering::Relaxed);
     match name {
         "initialized" => link.initialized.cancel(),
+        "stopped" if is_early && link.quirks().leaves_early_stops => {}
         "stopped" => session.with(move |state| state.stopped(id, body.read())).await,
         "output" => {
             let dap::Output { category, output } = body.read();
             match category.as_str() {
+                // Until it has attached, what an adapter prints is not the program's.
+                "stdout" | "stderr" if is_early && run.is_attached() => {
+                    run.last_words.push(output.as_bytes())
+                }
                 "stdout" | "stderr" => run.console.output.append(output.as_bytes()),
                 "important" => run.last_words.push(output.as_bytes()),
                 _ => {}

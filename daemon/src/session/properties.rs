@@ -17,7 +17,11 @@ enum Input {
     Resume(u64, Move),
     Pause(u64),
     /// So many threads of a running process reach breakpoints, which count or do not.
-    Hit { link: u32, threads: i64, counts: bool },
+    Hit {
+        link: u32,
+        threads: i64,
+        counts: bool,
+    },
     FinishMove(u32),
     Examined,
     Refuse(u32),
@@ -25,7 +29,8 @@ enum Input {
 }
 
 fn input() -> impl Strategy<Value = Input> {
-    let action = proptest::sample::select(&[Move::Continue, Move::Continue, Move::Over, Move::Into, Move::Out][..]);
+    let action =
+        proptest::sample::select(&[Move::Continue, Move::Continue, Move::Over, Move::Into, Move::Out][..]);
     prop_oneof![
         4 => (0..2u64).prop_map(Input::Look),
         4 => (0..2u64, action).prop_map(|(client, action)| Input::Resume(client, action)),
@@ -60,30 +65,42 @@ fn actor(client: u64) -> Actor {
 impl World {
     fn stop(&mut self, link: u32, thread: i64, reason: &str) {
         self.processes.insert(link, None);
-        self.state.stopped(LinkId(link), Stopped { reason: reason.into(), thread_id: Some(thread), ..Default::default() });
+        self.state.stopped(
+            LinkId(link),
+            Stopped { reason: reason.into(), thread_id: Some(thread), ..Default::default() },
+        );
     }
 
     fn apply(&mut self, input: Input) {
         let running = |link: u32| self.processes[&link];
         match input {
-            Input::Look(client) => self.state.mark_shown(&actor(client), Reader { stop: self.state.stops(), ..Default::default() }),
+            Input::Look(client) => self
+                .state
+                .mark_shown(&actor(client), Reader { stop: self.state.stops(), ..Default::default() }),
             Input::Resume(client, action) => {
                 let (stop, seen) = (self.state.stop(), self.state.snapshot(ClientId(client)).reader.stop);
-                let moved = matches!(self.state.resume(&actor(client), action, None, None), Ok(Resumed::After(_)));
+                let moved =
+                    matches!(self.state.resume(&actor(client), action, None, None), Ok(Resumed::After(_)));
                 if let Some(stop) = stop.filter(|_| moved) {
                     assert!(seen >= stop.number, "a stop was left unseen");
                     // A step moves every thread of its process, and the reply had listed the others.
                     let others: Vec<_> = self.state.waiting.iter().map(line_of).collect();
                     let examining = self.examining.iter().any(|(link, _)| *link == stop.link);
-                    self.unshown.retain(|(link, line)| action == Move::Continue || *link != stop.link || others.contains(line) && examining);
+                    self.unshown.retain(|(link, line)| {
+                        action == Move::Continue || *link != stop.link || others.contains(line) && examining
+                    });
                 }
             }
             Input::Pause(client) => assert!(self.state.pause(&actor(client)).is_ok()),
             Input::Hit { link, threads, counts } if running(link).is_some() => {
-                (1..=threads).for_each(|thread| self.stop(link, thread, if counts { "counts" } else { "skipped" }));
+                (1..=threads)
+                    .for_each(|thread| self.stop(link, thread, if counts { "counts" } else { "skipped" }));
             }
             Input::FinishMove(link) => {
-                running(link).filter(|(_, action, _)| *action != Move::Continue).into_iter().for_each(|(.., thread)| self.stop(link, thread, "step"));
+                running(link)
+                    .filter(|(_, action, _)| *action != Move::Continue)
+                    .into_iter()
+                    .for_each(|(.., thread)| self.stop(link, thread, "step"));
             }
             Input::Refuse(link) => {
                 if let Some((epoch, ..)) = running(link).filter(|(epoch, ..)| *epoch > 0) {
@@ -91,7 +108,9 @@ impl World {
                     self.state.move_refused(LinkId(link), epoch, "no");
                 }
             }
-            Input::Examined => self.examining.pop_front().into_iter().for_each(|(link, event)| self.examined(link, &event)),
+            Input::Examined => {
+                self.examining.pop_front().into_iter().for_each(|(link, event)| self.examined(link, &event))
+            }
             Input::Timer => self.timers.pop().into_iter().for_each(|after| self.state.promote(after)),
             Input::Hit { .. } => {}
         }
@@ -100,7 +119,11 @@ impl World {
 
     fn examined(&mut self, link: LinkId, event: &Stopped) {
         self.last_line += 1;
-        let frame = Frame { place: Some(Place { file: "a".into(), line: self.last_line }), origin: Origin::Project, ..Default::default() };
+        let frame = Frame {
+            place: Some(Place { file: "a".into(), line: self.last_line }),
+            origin: Origin::Project,
+            ..Default::default()
+        };
         let (reason, wanted) = match event.reason.as_str() {
             "step" => (Reason::Step, false),
             "pause" => (Reason::Pause, true),
@@ -117,9 +140,14 @@ impl World {
             for effect in std::mem::take(&mut self.state.effects) {
                 match effect {
                     Effect::Move { link, epoch, action, thread } => {
-                        assert!(self.processes.insert(link.0, Some((epoch, action, thread))) == Some(None), "a running process was moved");
+                        assert!(
+                            self.processes.insert(link.0, Some((epoch, action, thread))) == Some(None),
+                            "a running process was moved"
+                        );
                     }
-                    Effect::Pause { link, .. } if self.processes[&link.0].is_some() => self.stop(link.0, 1, "pause"),
+                    Effect::Pause { link, .. } if self.processes[&link.0].is_some() => {
+                        self.stop(link.0, 1, "pause")
+                    }
                     Effect::Examine { link, event, .. } => self.examining.push_back((link, event)),
                     Effect::PromoteLater(after) => self.timers.push(after),
                     Effect::Journal(entry) => self.journal.push(entry),

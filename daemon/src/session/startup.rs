@@ -165,6 +165,7 @@ async fn handshake(
         link.initialized.cancelled().await;
         load_helper(session, run, link).await;
         sync::start(session, run, link).await;
+        link.configured.store(true, Ordering::Relaxed);
         if link.can(|can| can.supports_configuration_done_request) {
             // If this fails, the answer to `launch` says why.
             let _ = link.request_within(deadline, "configurationDone", json!({})).await;

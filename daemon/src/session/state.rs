@@ -190,6 +190,8 @@ impl State {
     }
 
     pub fn number_threads(&mut self, link: LinkId, threads: &[Thread]) -> Vec<u32> {
+        // An answer may come from a run that has been replaced.
+        let threads = if self.links.contains_key(&link) { threads } else { &[] };
         threads.iter().map(|thread| self.number_thread(link, thread.id)).collect()
     }
 

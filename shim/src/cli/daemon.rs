@@ -36,7 +36,9 @@ pub fn run(home: Home, matches: &ArgMatches) -> Result<ExitCode, String> {
                 connect::ensure(&home, &connect::control_hello()).map_err(|why| why.to_string())?.welcome;
             Ok(say(format!("the daemon is running: pid {}, version {}", welcome.pid, welcome.version)))
         }
-        Some(("stop", matches)) if matches.get_flag("read-only") => Err("a read-only client cannot stop the daemon".into()),
+        Some(("stop", matches)) if matches.get_flag("read-only") => {
+            Err("a read-only client cannot stop the daemon".into())
+        }
         Some(("stop", matches)) => match connect::stop(&home, matches.get_flag("force")) {
             Ok(()) => Ok(say("the daemon has stopped")),
             Err(Failure::Absent) => Ok(say(Failure::Absent)),

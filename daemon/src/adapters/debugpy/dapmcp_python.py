@@ -174,10 +174,33 @@ if sys.excepthook is sys.__excepthook__:
     sys.excepthook = _print_uncaught
 
 
+def leave_on_disconnect() -> None:
+    """pydevd would stay in the process after a detach, and keep the adapter alive with it."""
+
+    def on_disconnect() -> None:
+        type(_debugger).on_disconnect(_debugger)
+        # Later, so that the answer to `disconnect` still goes out.
+        leaver: Any = threading.Timer(0.05, _debugger.dispose_and_kill_all_pydevd_threads)
+        leaver.pydev_do_not_trace = leaver.is_pydev_daemon_thread = leaver.daemon = True
+        leaver.start()
+
+    _debugger.on_disconnect = on_disconnect
+    # What debugpy's injected code left among the program's globals.
+    program = vars(sys.modules["__main__"])
+    if isinstance(program.get("script_dir"), str) and _is_debugger(program["script_dir"]):
+        for name in ("script_dir", "setup", "attach_pid_injected"):
+            program.pop(name, None)
+
+
 def _dispose(*args: Any, **kwargs: Any) -> None:
     """pydevd's last act. The event lets the daemon tell a line that did not run from a module that was not imported."""
     if _debugger.writer is not None and not _debugger.pydb_disposed and _debugger is pydevd.get_global_debugger():
-        event = {"type": "event", "seq": 0, "event": "loadedAtExit", "body": {"files": _loaded(list(_debugger.breakpoints))}}
+        event = {
+            "type": "event",
+            "seq": 0,
+            "event": "loadedAtExit",
+            "body": {"files": _loaded(list(_debugger.breakpoints))},
+        }
         _debugger.writer.add_command(NetCommand(CMD_RETURN, 0, event, is_json=True))
     type(_debugger).dispose_and_kill_all_pydevd_threads(_debugger, *args, **kwargs)
 

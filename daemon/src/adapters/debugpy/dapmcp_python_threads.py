@@ -54,7 +54,9 @@ def within(seconds: float, work: Callable[[], T]) -> T:
 
 def wake_resumed_threads(debugger: Any) -> None:
     """A resumed thread other than the main one otherwise notices only at its next poll, 200 ms later."""
-    original = getattr(pydevd_thread_lifecycle.internal_run_thread, "original", pydevd_thread_lifecycle.internal_run_thread)
+    original = getattr(
+        pydevd_thread_lifecycle.internal_run_thread, "original", pydevd_thread_lifecycle.internal_run_thread
+    )
 
     def run_thread(thread: Any, *args: Any, **kwargs: Any) -> None:
         original(thread, *args, **kwargs)

@@ -212,6 +212,7 @@ async fn with_adapter(python: &Python, context: &Context, body: Json) -> Result<
     (plan.install, plan.library_roots) =
         (install, vec![python.standard_library.clone(), dapmcp_protocol::paths::real_path(&package)]);
     plan.search_roots.clone_from(&python.search_path);
+    plan.quirks.prelude.push(run("__import__('dapmcp_python').leave_on_disconnect()"));
     Ok((plan, package))
 }
 
@@ -253,15 +254,24 @@ pub async fn attach_to_process(python: &Python, pid: u32, context: &Context) -> 
             next,
         ));
     }
-    let (plan, _) = with_adapter(python, context, json!({ "processId": pid })).await?;
+    let (plan, _) =
+        with_adapter(python, context, json!({ "processId": pid, "redirectOutput": true })).await?;
     Ok(Plan { program: Program::Foreign { pid: Some(pid) }, ..plan })
 }
 
 /// A program that listens has its own adapter behind the port.
 pub fn attach_to_port(host: &str, port: u16, context: &Context) -> Plan {
     let adapter = Endpoint::Listening { host: host.to_owned(), port };
-    let plan = attaching(adapter, json!({ "connect": { "host": host, "port": port } }), context);
+    let plan = attaching(
+        adapter,
+        json!({ "connect": { "host": host, "port": port }, "redirectOutput": true }),
+        context,
+    );
     Plan { program: Program::Foreign { pid: None }, ..plan }
+}
+
+fn run(expression: &str) -> (&'static str, Json) {
+    ("evaluate", json!({ "context": "repl", "expression": expression }))
 }
 
 fn quirks() -> Quirks {
@@ -272,7 +282,6 @@ fn quirks() -> Quirks {
         ("dapmcp_python_values", include_str!("dapmcp_python_values.py")),
         ("dapmcp_python", include_str!("dapmcp_python.py")),
     ]);
-    let run = |expression: &str| ("evaluate", json!({ "context": "repl", "expression": expression }));
     let arguments = json!({ "context": "clipboard", "format": { "rawString": true } });
     Quirks {
         adapter_id: NAME.into(),

@@ -26,7 +26,11 @@ def _locals(evaluator: Evaluator) -> list[Value]:
 def _returned(evaluator: Evaluator) -> str | None:
     value = evaluator.frame.GetThread().GetStopReturnValue()
     # LLDB assumes the C calling convention, which Rust follows for numbers and pointers only.
-    if not value.IsValid() or evaluator.rust and not type_of(value).GetTypeFlags() & (lldb.eTypeIsScalar | lldb.eTypeIsPointer):
+    if (
+        not value.IsValid()
+        or evaluator.rust
+        and not type_of(value).GetTypeFlags() & (lldb.eTypeIsScalar | lldb.eTypeIsPointer)
+    ):
         return None
     return preview(evaluator.describe, value)[0]
 
@@ -66,7 +70,9 @@ def command(debugger: Any, question: str, result: Any, _internal: Any) -> None:
 
     handlers = {
         "scope": in_frame(_scope),
-        "eval": in_frame(lambda e, asked: expand(e.describe, asked["expression"], e.evaluate(asked["expression"]), asked["page"])),
+        "eval": in_frame(
+            lambda e, asked: expand(e.describe, asked["expression"], e.evaluate(asked["expression"]), asked["page"])
+        ),
         "show": in_frame(lambda e, asked: preview(e.describe, e.evaluate(asked["expression"]))[0]),
         "test": in_frame(lambda e, asked: e.test(asked["expression"])),
         "set": in_frame(lambda e, asked: e.assign(asked["target"], asked["expression"])),

@@ -17,7 +17,9 @@ from dapmcp_lldb_values import LONGEST_C_STRING, Describer, Value, is_declared_y
 
 MOST_KEYS = 20_000
 _STRING = r'"(?:[^"\\]|\\.)*"'
-_TOKEN = re.compile(rf"{_STRING}|b?'(?:[^'\\]|\\.[^']*)'|\d[\w.]*|(?:\.|->|::)\s*\w+|[A-Za-z_$]\w*|\|\||&&|[=!<>]=|.", re.S)
+_TOKEN = re.compile(
+    rf"{_STRING}|b?'(?:[^'\\]|\\.[^']*)'|\d[\w.]*|(?:\.|->|::)\s*\w+|[A-Za-z_$]\w*|\|\||&&|[=!<>]=|.", re.S
+)
 _MEMBER = re.compile(r"(?:\.|->)([A-Za-z_]\w*|\d+)(\(\))?")
 _STRING_FUNCTION = re.compile(r"(strlen|strcmp|strncmp)\s*\(")
 _LENGTHS = ("len", "size", "length")
@@ -115,7 +117,9 @@ class Evaluator:
         if not (self.rust and named):
             raise _NotOurs
         value = self.opened(self.whole_path(left))[0]
-        if isinstance(value, int) or not (is_enum(value) or type_of(value).GetTypeClass() == lldb.eTypeClassEnumeration):
+        if isinstance(value, int) or not (
+            is_enum(value) or type_of(value).GetTypeClass() == lldb.eTypeClassEnumeration
+        ):
             raise _NotOurs
         return preview(self.describe, value)[0].replace(" ", "") == named[1].replace(" ", "")
 
@@ -204,7 +208,9 @@ class Evaluator:
             return shape.text == _VARIANT_TESTS[method]
         if method == "unwrap" and shape.text in ("Some", "Ok"):
             return self.member(opened, "0", owner)
-        raise Refusal(f"LLDB cannot call Rust methods such as `{method}`; `{owner}` is {preview(self.describe, opened, 60)[0]}")
+        raise Refusal(
+            f"LLDB cannot call Rust methods such as `{method}`; `{owner}` is {preview(self.describe, opened, 60)[0]}"
+        )
 
     def element(self, value: Value, index: str, owner: str) -> Value:
         if isinstance(value, int) or not self.rust and (type_of(value).IsPointerType() or type_of(value).IsArrayType()):
@@ -243,7 +249,11 @@ class Evaluator:
         return out
 
     def literal(self, value: Value, path: str) -> str:
-        value = self.opened(value)[0] if self.rust or not isinstance(value, int) and type_of(value).IsReferenceType() else value
+        value = (
+            self.opened(value)[0]
+            if self.rust or not isinstance(value, int) and type_of(value).IsReferenceType()
+            else value
+        )
         if isinstance(value, int):
             return json.dumps(value) if isinstance(value, bool) else f"{value}L"
         kind = type_of(value)

@@ -117,7 +117,9 @@ class RustDescriber(Describer):
             return Shape(name or "()")
         if value.GetChildAtIndex(0).GetName() != "__0":
             return self.fields(value, f"{name} ")
-        return Shape(name, "()", lambda start: (Entry(str(i), "", value.GetChildAtIndex(i)) for i in range(start, count)))
+        return Shape(
+            name, "()", lambda start: (Entry(str(i), "", value.GetChildAtIndex(i)) for i in range(start, count))
+        )
 
     def standard(self, value: Value, kind: str) -> Shape | None:
         element = type_of(value).GetTemplateArgumentType(0)
@@ -139,7 +141,9 @@ class RustDescriber(Describer):
             held = innermost(value)
         return Shape(inner=lambda: held) if held.IsValid() else None
 
-    def items(self, value: Value, address: int, length: int, element: Any, kind: str, ring: tuple[int, int] | None = None) -> Shape:
+    def items(
+        self, value: Value, address: int, length: int, element: Any, kind: str, ring: tuple[int, int] | None = None
+    ) -> Shape:
         def item(index: int) -> Value:
             slot = (ring[0] + index) % max(ring[1], 1) if ring else index
             return value.CreateValueFromAddress("item", address + slot * element.GetByteSize(), element)
@@ -206,6 +210,9 @@ def _tree(value: Value) -> Iterator[tuple[Any, Any]]:
                 edge = read(value, address + leaf.GetByteSize() + index * word, word)
                 yield from walk(int.from_bytes(edge, "little"), height - 1)
             if index < count:
-                yield _lazy(value, keys + index * key.GetByteSize(), key), _lazy(value, items + index * item.GetByteSize(), item)
+                yield (
+                    _lazy(value, keys + index * key.GetByteSize(), key),
+                    _lazy(value, items + index * item.GetByteSize(), item),
+                )
 
     yield from walk(pointer.GetValueAsUnsigned(), min(number(root, "height"), 32))

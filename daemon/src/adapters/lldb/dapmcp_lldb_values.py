@@ -132,7 +132,9 @@ class Describer:
         raw, kind = value.GetNonSyntheticValue(), short_name(name)
         if kind == "basic_string" and "<char" in name and raw.GetChildMemberWithName("_M_string_length").IsValid():
             address = raw.GetValueForExpressionPath("._M_dataplus._M_p").GetValueAsUnsigned()
-            return string_at(value, address, raw.GetChildMemberWithName("_M_string_length").GetValueAsUnsigned(), "string")
+            return string_at(
+                value, address, raw.GetChildMemberWithName("_M_string_length").GetValueAsUnsigned(), "string"
+            )
         if name.startswith("std::") and kind == "array":
             return self(raw.GetChildAtIndex(0))
         shown = raw.GetSyntheticValue()
@@ -145,7 +147,7 @@ class Describer:
         if kind in ("optional", "variant", "atomic"):
             return Shape(inner=lambda: shown.GetChildAtIndex(0)) if length else Shape("nullopt")
         if kind.endswith("map"):
-            pairs = (lambda start: (self.pair(shown.GetChildAtIndex(i)) for i in range(start, length)))
+            pairs = lambda start: (self.pair(shown.GetChildAtIndex(i)) for i in range(start, length))
             return Shape("", "{}", pairs, length, kind)
         if not length or (shown.GetChildAtIndex(0).GetName() or "").startswith("["):
             return Shape("", "()" if kind == "tuple" else "[]", indexed(length, shown.GetChildAtIndex), length, kind)

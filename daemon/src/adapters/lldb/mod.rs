@@ -132,6 +132,7 @@ fn quirks() -> Quirks {
         exception_filters: Some([&[], &["cpp_throw"]]),
         panic_functions: &["rust_panic"],
         resumes_old_steps: true,
+        leaves_early_stops: true,
         repeats_held_stops: true,
         reason,
         last_words,
