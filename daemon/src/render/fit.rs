@@ -156,8 +156,8 @@ pub fn scope(mut values: Vec<Value>, room: usize) -> ScopeView {
         .unwrap_or(NARROWEST);
     for value in values.iter_mut().filter(|value| value.was.is_none()) {
         // A cut number is another number, and a cut mask is no mask.
-        let is_number = value.value.len() < 48 && !value.value.contains([' ', '"', '\'']);
-        if !is_number && !(value.value.len() < 48 && value.value.contains(super::mask::OPENING)) {
+        let is_atom = !value.value.contains([' ', '"', '\'']) || value.value.contains(super::mask::OPENING);
+        if !is_atom || value.value.len() >= 48 {
             value.value = shorten(&value.value, width);
         }
     }

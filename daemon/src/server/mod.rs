@@ -37,12 +37,15 @@ pub fn run(home: Home, detached: bool, report: impl Fn(&Startup)) {
     detach::raise_descriptor_limit();
     let address = home.address();
     let started = lock(&home, &address).and_then(|lock| {
-        let Some(_held_for_life) = lock else { return Ok(report(&Startup::Taken)) };
+        let Some(held_for_life) = lock else {
+report(&Startup::Taken);
+return Ok(());
+};
         log::start(&home, !detached);
         let runtime = runtime()?;
         let served = runtime.block_on(serve(&home, &address, &report));
         // The lock is released before the connections close, so whoever waits on one can start the next daemon.
-        drop(_held_for_life);
+        drop(held_for_life);
         runtime.shutdown_background();
         served
     });

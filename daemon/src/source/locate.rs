@@ -23,11 +23,14 @@ pub struct Locator<'a> {
 
 impl Locator<'_> {
     pub fn site(&self, spot: &Spot) -> Result<Site> {
-        let (name, choose): (_, &dyn Fn(&SourceFile, &str) -> Result<u32>) = match spot {
-            Spot::Line { file, line } => (file, &|_, _| Ok(*line)),
-            Spot::Text { file, text } => (file, &|source, shown| line_holding(source, shown, text)),
-            Spot::Function { file, name } => return self.function(file.as_deref(), name),
-        };
+        match spot {
+            Spot::Line { file, line } => self.line(file, |_, _| Ok(*line)),
+            Spot::Text { file, text } => self.line(file, |source, shown| line_holding(source, shown, text)),
+            Spot::Function { file, name } => self.function(file.as_deref(), name),
+        }
+    }
+
+    fn line(&self, name: &str, choose: impl FnOnce(&SourceFile, &str) -> Result<u32>) -> Result<Site> {
         let spelled = self.file(name)?;
         let file = real_path(&spelled);
         let shown = shown_path(&file, self.project);

@@ -73,7 +73,7 @@ class Turns:
     def __init__(self, debugger: Any) -> None:
         self.debugger = debugger
         self.lock = threading.Lock()
-        self.owner: threading.Thread | None = None
+        self.owner: Any = None
         self.expires = 0.0
         self.original = type(debugger).do_wait_suspend.__get__(debugger)
         debugger.do_wait_suspend = self.wait_suspended

@@ -147,8 +147,8 @@ class Describer:
         if kind in ("optional", "variant", "atomic"):
             return Shape(inner=lambda: shown.GetChildAtIndex(0)) if length else Shape("nullopt")
         if kind.endswith("map"):
-            pairs = lambda start: (self.pair(shown.GetChildAtIndex(i)) for i in range(start, length))
-            return Shape("", "{}", pairs, length, kind)
+            pairs = indexed(length, shown.GetChildAtIndex)
+            return Shape("", "{}", lambda start: (self.pair(entry.value) for entry in pairs(start)), length, kind)
         if not length or (shown.GetChildAtIndex(0).GetName() or "").startswith("["):
             return Shape("", "()" if kind == "tuple" else "[]", indexed(length, shown.GetChildAtIndex), length, kind)
         summary = shown.GetSummary()
