@@ -93,7 +93,8 @@ impl Relay {
                 Route::Owed | Route::Drop => {}
             },
             Event::Daemon(connection, line) if *connection == self.connections => {
-                let is_wanted = serde_json::from_slice(line).is_ok_and(|message| self.ledger.on_daemon(&message));
+                let is_wanted =
+                    serde_json::from_slice(line).is_ok_and(|message| self.ledger.on_daemon(&message));
                 if is_wanted {
                     write_out(line)?;
                 }

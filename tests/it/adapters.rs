@@ -114,6 +114,7 @@ fn an_adapter_that_never_starts_or_starts_badly_is_a_failure() {
     agent
         .refused("launch-failed", "launch", json!({ "command": "a.fake" }))
         .has("exited 2; its last words: no licence");
+    sandbox.client_named("stranger").refused("launch-failed", "restart", json!({ "session": "s2" }));
     sandbox.assert_nothing_left();
 }
 

@@ -154,3 +154,44 @@ fn no_hit_is_lost_among_threads() {
         assert_eq!(agent.call("io", json!({ "grep": "i=24" })).text.matches("i=24").count(), 4);
     }
 }
+
+#[test]
+fn threads_that_arrive_together_each_stop() {
+    let source = "import threading\ngate = threading.Barrier(3)\ndef work(n):\n    gate.wait()\n    return n\n[threading.Thread(target=work, args=(n,)).start() for n in range(3)]\n";
+    let sandbox = Sandbox::new();
+    let mut agent = sandbox.client();
+    let stops = [
+        agent.launch(&sandbox.program("app.py", source), &["app.py:5"]),
+        agent.step("continue"),
+        agent.step("continue"),
+    ];
+    assert!(
+        (0..3).all(|n| stops.iter().any(|stop| stop.text.contains(&format!("locals: n = {n}")))),
+        "{stops:?}"
+    );
+    agent.step("continue").starts("s1 exited 0");
+}
+
+#[test]
+fn each_inlined_copy_is_a_hit() {
+    let source = "static inline __attribute__((always_inline)) int twice(int n) {\n    return n * 2;\n}\nint main(void) {\n    int sum = twice(1);\n    sum += twice(2);\n    return sum - twice(3);\n}\n";
+    let sandbox = Sandbox::new();
+    let mut agent = sandbox.client();
+    agent.launch(&sandbox.program("app.c", source), &["app.c:2"]).shows("n = 1");
+    agent.step("continue").shows("n = 2");
+    agent.step("continue").has("hit 3").shows("n = 3");
+}
+
+#[test]
+fn rust_references_closures_and_trait_methods() {
+    let source = "trait Run { fn run(&self) -> i32; }\nstruct Job;\nimpl Run for Job {\n    fn run(&self) -> i32 {\n        [1, 2, 3].iter().map(|x| {\n            x * 10\n        }).sum()\n    }\n}\nfn main() { Job.run(); }\n";
+    let sandbox = Sandbox::new();
+    let (command, mut agent) = (sandbox.program("app.rs", source), sandbox.client());
+    agent
+        .call("at", json!({ "at": "Job::run", "command": command }))
+        .starts("s1 ended · stopped at app.rs:5");
+    agent.launch(&command, &["app.rs:5", "app.rs:6 if x == 2"]).starts("s2 stopped at app.rs:5");
+    agent.step("continue").has("(breakpoint 2, hit 1)").shows("x = 2");
+    // The value at hand after this is `sum`'s, not the closure's.
+    agent.step("out").has("it ran on past the return").lacks("returned");
+}

@@ -57,7 +57,7 @@ fn a_read_only_client_changes_nothing_and_runs_nothing() {
     let mut watcher = Client::connect(sandbox.shim(&["--read-only"]), "watcher");
     let listed = watcher.request("tools/list", json!({}))["result"]["tools"].take();
     assert!(listed.as_array().unwrap().iter().all(|tool| tool["annotations"]["readOnlyHint"] == true));
-    watcher.call("state", json!({ "frame": 1, "scopes": ["globals"] })).shows("loud = Loud(n=5)");
+    watcher.call("state", json!({ "frame": 1, "scopes": ["Global"] })).shows("loud = Loud(n=5)");
     watcher.call("breakpoints", json!({})).has("app.py:8");
     watcher.call("io", json!({}));
     for (tool, arguments) in [
@@ -182,4 +182,15 @@ fn a_bad_setting_fails_calls_and_loses_nothing() {
     }
     fs::write(sandbox.home.join("config.json"), "// nothing yet\n").unwrap();
     agent.call("state", json!({})).starts("s1 stopped");
+}
+
+#[test]
+fn a_private_key_that_is_printed_line_by_line_is_masked() {
+    let source = "print('-----BEGIN PRIVATE KEY-----')\nprint('MIIEvQIBADANBgkq')\nprint('-----END PRIVATE KEY-----')\nprint('after')\n";
+    let sandbox = Sandbox::new();
+    let mut agent = sandbox.client();
+    agent.launch(&sandbox.program("app.py", source), &["app.py:2"]);
+    agent.step("continue").starts("s1 exited 0");
+    agent.call("io", json!({})).has("<masked ").has("| after").lacks("MIIE");
+    assert!(!fs::read_to_string(sandbox.home.join("sessions/s1/output")).unwrap().contains("MIIE"));
 }

@@ -113,3 +113,35 @@ fn a_program_that_cannot_start_says_why() {
     };
     reply.starts("s1 exited 1").has("SyntaxError").has("line 2");
 }
+
+#[test]
+fn an_earlier_exception_is_no_caller_and_a_yield_is_no_return() {
+    let source = "def numbers():\n    yield 10\ndef main():\n    for n in numbers():\n        pass\n    try:\n        {}['key']\n    except KeyError as error:\n        raise ValueError('late') from error\nmain()\n";
+    let sandbox = Sandbox::new();
+    let mut agent = sandbox.client();
+    agent.launch(&sandbox.program("app.py", source), &["app.py:2"]);
+    agent.step("out").lacks("returned: None");
+    let stop = agent
+        .step("continue")
+        .has("exception: ValueError: late (uncaught)")
+        .has("an earlier exception at app.py:7: 'key'");
+    assert!(
+        stop.text.contains("\nstack: #0 main app.py:9 < #1 <module> app.py:10") && !stop.text.contains("#2"),
+        "{}",
+        stop.text
+    );
+}
+
+#[test]
+fn a_program_that_replaces_itself_runs_to_its_true_end() {
+    let sandbox = Sandbox::new();
+    let mut agent = sandbox.client();
+    let command = sandbox
+        .program("app.py", "import os\nos.execvp('sh', ['sh', '-c', 'echo ready; read code; exit $code'])\n");
+    agent.call("launch", json!({ "command": command, "until": "ready" }));
+    eventually("the debugger has let go", || {
+        agent.call("state", json!({})).text.contains("can no longer be stopped").then_some(())
+    });
+    agent.call("io", json!({ "send": "4\n" }));
+    agent.settle().starts("s1 exited 4");
+}

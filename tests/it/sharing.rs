@@ -176,3 +176,24 @@ fn work_finishes_and_cleans_up_after_its_caller_is_killed() {
     sandbox.client().settle().starts("s1 ended · stopped at app.py:5").shows("answer + 1 = 43");
     sandbox.assert_nothing_left();
 }
+
+#[test]
+fn one_client_s_destination_is_not_replaced_by_another_s() {
+    let (_sandbox, mut first, mut second) = two_agents();
+    first.call("breakpoints", json!({ "remove": "all" }));
+    first.call("step", json!({ "to": "orders.py:22", "wait": 0.01 })).starts("s1 running");
+    second
+        .refused("busy", "step", json!({ "to": "orders.py:21" }))
+        .has("agent is running it to orders.py:22");
+    second.call("io", json!({ "send": "ada\n" }));
+    first.settle().starts("s1 stopped at orders.py:22 in main (reached)");
+}
+
+#[test]
+fn a_restart_ends_the_work_on_the_run_before() {
+    let sandbox = Sandbox::new().with_fake_adapter(&[]);
+    let mut agent = sandbox.client();
+    agent.call("at", json!({ "command": sandbox.program("a.fake", "goto 1\ntwo\n"), "at": "a.fake:2", "eval": "n", "wait": 0.05 })).starts("s1 running");
+    agent.call("restart", json!({ "breakpoints": ["a.fake:1"] })).starts("s1 stopped at a.fake:1");
+    agent.settle().starts("s1 stopped at a.fake:1").lacks("interrupted").lacks("evaluated");
+}

@@ -137,4 +137,5 @@ fn another_thread_can_be_read_and_stepped() {
     agent.call("eval", json!({ "eval": "mine", "thread": 2 })).shows("mine = 7");
     agent.refused("bad-argument", "state", json!({ "thread": 9 }));
     agent.call("step", json!({ "thread": 2 })).has(" in spin (step, thread 2)");
+    agent.call("breakpoints", json!({})).has("1 hit ");
 }

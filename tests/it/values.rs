@@ -206,3 +206,16 @@ fn code_that_never_returns_does_not_hold_a_call() {
     agent.call("end", json!({}));
     sandbox.assert_nothing_left();
 }
+
+#[test]
+fn cpp_objects_that_trip_lldb_s_own_formatters() {
+    let source = "#include <memory>\n#include <string>\n#include <vector>\nstruct Shape { std::string name = \"s\"; virtual ~Shape() {} };\nstruct Rect : Shape { double w = 3.14; float h = 0.1f; };\nint main() {\n    std::vector<std::unique_ptr<Shape>> shapes;\n    shapes.push_back(std::make_unique<Rect>());\n    Rect rect;\n    int *heap = new int[3]{7, 8, 9};\n    return 0;\n}\n";
+    let sandbox = Sandbox::new();
+    let mut agent = sandbox.client();
+    agent
+        .launch(&sandbox.program("app.cpp", source), &["app.cpp:11"])
+        .has("shapes = [0x")
+        .shows(r#"rect = {Shape: {name: "s"}, w: 3.14, h: 0.1}"#);
+    agent.eval("shapes[0]->name").shows(r#"shapes[0]->name = "s""#);
+    agent.call("eval", json!({ "eval": "heap", "start": 1, "count": 2 })).shows("[2] = 9").lacks("[0]");
+}

@@ -138,6 +138,13 @@ fn view(
             (None, Some(*asked).filter(|asked| place.is_some_and(|place| place.line != *asked)))
         }
     };
+    let text = match &breakpoint.site {
+        // The file may have been edited since, and its line is then another statement.
+        Site::Line { anchor: Some(anchor), gone, .. } if *gone || breakpoint.binding == Binding::Unsent => {
+            Some(anchor.text.clone())
+        }
+        _ => place.and_then(|place| sources.line(&place.file, place.line)),
+    };
     BreakpointView {
         id: if breakpoint.role == Role::Standing { breakpoint.id } else { 0 },
         at: place
@@ -145,7 +152,7 @@ fn view(
         status,
         owner: breakpoint.owner.clone(),
         function,
-        text: place.and_then(|place| sources.line(&place.file, place.line)).map(|text| fit::clip(&text, 200)),
+        text: text.map(|text| fit::clip(&text, 200)),
         condition: breakpoint.condition.clone(),
         hit: breakpoint.hit,
         log: breakpoint.log.clone(),

@@ -10,6 +10,8 @@ use crate::os;
 use crate::render::fit;
 use crate::session::{Outcome, Reader, Session, Snapshot};
 
+const ENDING: std::time::Duration = std::time::Duration::from_secs(3);
+
 /// A tool's result. Only once it is delivered does `shown` count as seen.
 #[derive(Default)]
 pub struct Told {
@@ -37,6 +39,11 @@ impl<'a> Briefing<'a> {
     /// The first line, what others did meanwhile, and the daemon's notes.
     pub async fn begin(session: &'a Session, caller: &'a Caller) -> Self {
         let client = caller.client;
+        // Between its debugger's going and its end, a debug session is neither running nor stopped.
+        if let Some(run) = session.run().filter(|run| session.is_live() && run.is_ending()) {
+            let (deadline, number) = (tokio::time::Instant::now() + ENDING, run.number);
+            session.wait(deadline, move |state| state.record.ending.is_some() || state.run != number).await;
+        }
         let snapshot = session.read(move |state| state.snapshot(client)).await;
         let mut report =
             Report { session: Some(session.id()), state: Some(snapshot.phase), ..Report::default() };
@@ -89,7 +96,10 @@ impl<'a> Briefing<'a> {
                 }
                 Err(error) => Err(error),
             };
-            if session.read(move |state| state.stop().is_some_and(|stop| stop.number == number)).await {
+            let is_ending = session.run().is_some_and(|run| run.is_ending());
+            if !is_ending
+                && session.read(move |state| state.stop().is_some_and(|stop| stop.number == number)).await
+            {
                 read?;
                 return Ok(briefing.introduce(wants).await);
             }
@@ -103,8 +113,9 @@ impl<'a> Briefing<'a> {
         }
         self.add_output(if ending.is_some() { 2000 } else { 1000 });
         self.add_breakpoints(wants.everything).await;
-        let is_news =
-            self.snapshot.unseen.iter().any(|entry| entry.kind == EntryKind::End) && !self.snapshot.newcomer;
+        let last = |kind| self.snapshot.unseen.iter().rfind(|entry| entry.kind == kind);
+        let is_starter = last(EntryKind::Start).is_some_and(|start| start.client == Some(self.caller.client));
+        let is_news = last(EntryKind::End).is_some() && (is_starter || !self.snapshot.newcomer);
         let mut error = None;
         match ending {
             Some(Ending::Failed(failure)) if is_news => (error, self.report.detail) = (Some(failure), None),
@@ -126,8 +137,21 @@ impl<'a> Briefing<'a> {
     async fn add_running(&mut self) {
         let waiting = self.snapshot.waiting.iter().map(|stop| format!("also stopped: {stop}"));
         self.report.notes.extend(self.snapshot.busy.iter().cloned().chain(waiting));
-        if self.snapshot.pausing {
+        if self.snapshot.is_unheld {
+            self.report.notes.push(
+                "it is exiting, or has replaced itself with another program, and can no longer be stopped"
+                    .into(),
+            );
+        } else if self.snapshot.pausing {
             self.add_blocked_threads().await;
+        } else if self
+            .report
+            .output
+            .as_ref()
+            .and_then(|output| output.lines.last())
+            .is_some_and(|last| last.unfinished)
+        {
+            self.report.next = Some("if that is a prompt, debug_io with send answers it".into());
         } else if self.snapshot.newcomer
             || self.snapshot.reader.run != Some(self.snapshot.run)
             || self.snapshot.busy.is_some()
@@ -177,14 +201,17 @@ impl<'a> Briefing<'a> {
 
     pub fn add_output(&mut self, room: usize) {
         self.session.run().inspect(|run| run.console.drain());
-        let from = self.shown.output.max(self.snapshot.record.output_start);
-        let view = output::tail(
-            self.session.output(),
-            from,
-            usize::MAX,
-            output::Room { bytes: room, json: self.caller.json },
-        );
-        self.shown.output = view.cursor - 1;
+        let (output, from) =
+            (self.session.output(), self.shown.output.max(self.snapshot.record.output_start));
+        let restated = self
+            .snapshot
+            .stop
+            .as_ref()
+            .and_then(|stop| stop.restated_from)
+            .filter(|restated| *restated >= from);
+        let room = output::Room { bytes: room, json: self.caller.json };
+        let view = output::tail(output, from..restated.unwrap_or(u64::MAX), usize::MAX, room);
+        self.shown.output = if restated.is_some() { output.end() } else { view.cursor - 1 };
         self.report.output = Some(view).filter(|view| !view.lines.is_empty());
     }
 
@@ -194,7 +221,7 @@ impl<'a> Briefing<'a> {
         if self.shown.run.replace(snapshot.run) != Some(snapshot.run) {
             self.report.debugger = Some(snapshot.record.debugger.clone());
         }
-        let is_stranger = snapshot.reader.run.is_none() && snapshot.starter != Some(self.caller.client);
+        let is_stranger = snapshot.reader.run.is_none() && !snapshot.is_creator;
         if is_stranger || wants.everything {
             self.report.about = Some(describe(self.session, &self.caller.project));
             self.report.history = history::highlights(

@@ -2,6 +2,7 @@
 //! that 0 can mean "not given".
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
@@ -56,10 +57,10 @@ fn is_continuation(byte: u8) -> bool {
     byte & 0xc0 == 0x80
 }
 
-/// The last `most` lines after offset `from`, or as many as fit.
-pub fn tail(output: &Output, from: u64, most: usize, mut room: Room) -> OutputView {
-    let end = output.end();
-    let from = from.min(end);
+/// The last `most` lines between two offsets, or as many as fit.
+pub fn tail(output: &Output, span: Range<u64>, most: usize, mut room: Room) -> OutputView {
+    let end = output.end().min(span.end.max(span.start));
+    let from = span.start.min(end);
     let window = end.saturating_sub(room.bytes as u64).max(from);
     let Chunk { start, bytes } = output.read(window, (end - window) as usize);
     let end = start + bytes.len() as u64;
@@ -202,7 +203,7 @@ mod tests {
                 cursor = view.cursor;
             }
             prop_assert_eq!(&read, &text.replace('\n', ""));
-            let last = tail(&output, 0, usize::MAX, room);
+            let last = tail(&output, 0..u64::MAX, usize::MAX, room);
             prop_assert!(read.ends_with(&joined(&last)) && last.lines.is_empty() == text.is_empty());
         }
     }

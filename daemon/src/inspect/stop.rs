@@ -292,7 +292,7 @@ impl Briefing<'_> {
         let names: Vec<String> = wants
             .scopes
             .iter()
-            .map(|name| name.to_lowercase())
+            .map(|name| format!("{}s", name.to_lowercase().trim_end_matches('s')))
             .filter(|name| !name.starts_with("local"))
             .collect();
         for name in names.iter().take(8) {
@@ -303,8 +303,12 @@ impl Briefing<'_> {
             self.report.scopes.push(ScopeView { name: fit::clip(name, 40), ..scope });
         }
         if wants.everything || !names.is_empty() {
-            self.report.skipped_scopes =
-                view.other_scopes().await.into_iter().filter(|name| !names.contains(name)).collect();
+            self.report.skipped_scopes = view
+                .other_scopes()
+                .await
+                .into_iter()
+                .filter(|name| !names.contains(&format!("{}s", name.trim_end_matches('s'))))
+                .collect();
         }
     }
 

@@ -103,8 +103,7 @@ impl View {
 
     /// `focus` names the variables to read further into. With `inert`, none of the program's code runs.
     pub async fn scope(&self, name: &str, focus: &[&str], inert: bool) -> Result<Scope> {
-        let returned =
-            self.stop.step == Some(Move::Out) && self.at.index == 0 && self.thread == self.stop.thread;
+        let returned = self.stop.returned && self.at.index == 0 && self.thread == self.stop.thread;
         let question =
             json!({ "ask": "scope", "name": name, "focus": focus, "inert": inert, "returned": returned });
         let scope = match self.link.has_helper() && ["locals", "globals"].contains(&name) {

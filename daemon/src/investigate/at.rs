@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::task::JoinHandle;
 
-use super::under_lease;
+use super::{rest, under_lease};
 use crate::inspect::{Briefing, Wants};
 use crate::model::{Caller, Phase};
 use crate::session::{LeaseId, Outcome, Parting, Session};
@@ -18,10 +18,13 @@ pub fn at(
     keep: bool,
 ) -> JoinHandle<Arc<Outcome>> {
     under_lease(session.clone(), caller.clone(), lease, async move {
-        session.until(|state| state.rests_after(0)).await;
+        rest(&session, lease, 0).await?;
         let mut told =
             Briefing::whole(&session, &caller, &Wants { eval, under_lease: true, ..Wants::default() })
                 .await?;
+        if told.report.stop.as_ref().is_some_and(|stop| stop.hits.is_empty()) {
+            told.report.notes.push("it stopped here before it reached the location".into());
+        }
         if told.report.state != Some(Phase::Stopped) || keep {
             return Ok(told);
         }

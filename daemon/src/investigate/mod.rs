@@ -12,10 +12,23 @@ use futures_util::FutureExt;
 use tokio::task::JoinHandle;
 pub use walk::{Walk, walk};
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::inspect::{Briefing, Told};
 use crate::model::Caller;
 use crate::session::{LeaseId, Outcome, Session};
+
+/// Waits for a stop after number `after`, or the end. Fails if a restart has made the work pointless.
+async fn rest(session: &Session, lease: LeaseId, after: u64) -> Result<()> {
+    session.until(move |state| state.rests_after(after) || !state.is_under(lease)).await;
+    let superseded = || {
+        Error::new(
+            Code::Busy,
+            "another call has taken over the debug session",
+            "debug_state shows where it stands",
+        )
+    };
+    session.read(move |state| state.is_under(lease)).await.then_some(()).ok_or_else(superseded)
+}
 
 /// Runs `work`, then releases the lease and leaves the result with the debug session.
 fn under_lease(

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::task::JoinHandle;
 
-use super::under_lease;
+use super::{rest, under_lease};
 use crate::error::Result;
 use crate::inspect::{Briefing, Told, View, Wants};
 use crate::model::*;
@@ -44,7 +44,7 @@ async fn moves(
         else {
             break;
         };
-        session.until(move |state| state.rests_after(after)).await;
+        rest(session, lease, after).await?;
         let Some(stop) = session.read(|state| state.stop()).await else { break };
         let as_asked = stop.notes.is_empty()
             && (stop.step.is_some() || action == Move::Continue && stop.reason == Reason::Breakpoint);

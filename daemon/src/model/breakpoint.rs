@@ -121,9 +121,7 @@ impl Breakpoint {
     /// Where it stops, as far as is known.
     pub fn place(&self) -> Option<&Place> {
         match (&self.binding, &self.site) {
-            (Binding::Bound(Some(bound)), Site::Function { defined, .. })
-                if defined.is_empty() || defined.iter().any(|place| place.file == bound.file) =>
-            {
+            (Binding::Bound(Some(bound)), Site::Function { defined, .. }) if defined.is_empty() => {
                 Some(bound)
             }
             (_, Site::Function { defined, .. }) => defined.first(),

@@ -1,6 +1,8 @@
 //! How one debugger departs from the protocol, or goes beyond it. Each quirk is named for the
 //! behaviour; the adapter that sets it says which version showed it. The default is plain DAP.
 
+use std::path::Path;
+
 use dapmcp_protocol::dap::Stopped;
 use serde_json::Value as Json;
 
@@ -14,13 +16,15 @@ pub struct Quirks {
     pub prelude: Vec<(&'static str, Json)>,
     /// Code of ours inside the debugger, which reads values better than its DAP does.
     pub helper: Option<Helper>,
-    /// What to send as a line's condition, given the user's. With a helper this only filters:
+    /// What to send as a line's condition, given the user's and its file. With a helper this only filters:
     /// the helper has the last word.
-    pub condition: fn(Option<&str>) -> Option<String>,
+    pub condition: fn(Option<&str>, Option<&Path>) -> Option<String>,
     /// The exception filters for `uncaught` and for `all`. `None` goes by what is advertised.
     pub exception_filters: Option<[&'static [&'static str]; 2]>,
     /// Functions that a panic passes through, for runtimes whose panics the debugger lets by.
     pub panic_functions: &'static [&'static str],
+    /// What a panic prints above its backtrace, which a stop's own stack makes needless.
+    pub backtrace_heading: Option<&'static str>,
     /// Raised exceptions are reported in every frame, so the ones inside libraries can be skipped.
     pub raises_in_every_frame: bool,
     /// Function breakpoints take the last part of a name only.
@@ -39,6 +43,8 @@ pub struct Quirks {
     pub reason: fn(&Stopped) -> Option<Reason>,
     /// A better account of an exception, given the end of the program's output.
     pub last_words: fn(&Exception, &str) -> Option<Exception>,
+    /// A frame of this name starts the traceback of an earlier exception. Returns that one's message.
+    pub earlier_exception: fn(&str) -> Option<&str>,
     pub function_name: fn(&str) -> String,
     /// An error's text without its boilerplate.
     pub error_text: fn(&str) -> String,
@@ -64,9 +70,10 @@ impl Default for Quirks {
             adapter_id: String::new(),
             prelude: Vec::new(),
             helper: None,
-            condition: |condition| condition.map(str::to_owned),
+            condition: |condition, _| condition.map(str::to_owned),
             exception_filters: None,
             panic_functions: &[],
+            backtrace_heading: None,
             raises_in_every_frame: false,
             bare_function_names: false,
             verifies_blindly: false,
@@ -76,6 +83,7 @@ impl Default for Quirks {
             repeats_held_stops: false,
             reason: |_| None,
             last_words: |_, _| None,
+            earlier_exception: |_| None,
             function_name: str::to_owned,
             error_text: str::to_owned,
             guarded_option: |key| key.ends_with("Commands"),

@@ -106,6 +106,12 @@ impl Start {
         matches!(self, Self::Attach(_))
     }
 
+    pub fn joins_the_same_as(&self, other: &Self) -> bool {
+        let (Self::Attach(one), Self::Attach(other)) = (self, other) else { return false };
+        let pid = |attachment: &Attachment| attachment.process.map(|process| process.pid);
+        (pid(one), one.port, &one.host) == (pid(other), other.port, &other.host)
+    }
+
     pub fn cwd(&self) -> &PathBuf {
         match self {
             Self::Launch(Target { cwd, .. }) | Self::Attach(Attachment { cwd, .. }) => cwd,

@@ -22,6 +22,10 @@ pub struct Stop {
     pub hits: Vec<Hit>,
     /// The step that ended here, if one did.
     pub step: Option<Move>,
+    /// A function has just returned to this frame.
+    pub returned: bool,
+    /// The output from this offset on only restates the exception and the stack.
+    pub restated_from: Option<u64>,
     /// Things that the reader must know, such as a condition that failed.
     pub notes: Vec<String>,
 }
@@ -104,6 +108,8 @@ pub struct Stack {
     pub frames: Vec<Frame>,
     /// The whole depth, where it is known.
     pub depth: Option<usize>,
+    /// The exception that was being handled when this one was raised, and where it came from.
+    pub earlier: Option<(String, Option<Place>)>,
 }
 
 impl Stack {

@@ -70,15 +70,9 @@ pub fn shorten(text: &str, room: usize) -> String {
     if text.len() <= room {
         return text.to_owned();
     }
-    let ending = |seam: &Seam| match seam.closers.len() {
-        0 | 1 => format!("…{}", seam.closers),
-        // Whether the outer containers have more is not known here, so none may look whole.
-        _ => format!(
-            "…{}, …{}",
-            &seam.closers[..seam.closers.len() - 1],
-            &seam.closers[seam.closers.len() - 1..]
-        ),
-    };
+    // Whether the outer containers have more is not known here, so none may look whole.
+    let ending =
+        |seam: &Seam| format!("…{}", seam.closers.chars().map(String::from).collect::<Vec<_>>().join(", …"));
     let fitting =
         seams(text).take_while(|seam| seam.at < room).filter(|seam| seam.at + ending(seam).len() <= room);
     // Prefer a shallow seam, if it does not waste too much.

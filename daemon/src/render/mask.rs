@@ -30,7 +30,7 @@ const SHAPES: &[&str] = &[
 
 /// `password = "…"`, `'password': '…'`, `PASSWORD=…`, `?password=…` and `--password …`.
 /// A quote that a space or a bracket follows closes a prompt, and opens nothing.
-fn named() -> [String; 6] {
+fn named() -> [String; 8] {
     let assigned = format!(r#"{NAME}['"]?\]? ?(?:=|:|=>|==|!=) ?b?"#);
     [
         format!(r#"{assigned}'([^'\s)\],](?:[^'\\\n]|\\.)*)"#),
@@ -38,6 +38,8 @@ fn named() -> [String; 6] {
         r#"(?:PASS(?:WORD|WD|PHRASE)|SECRET|(?:API|SECRET|PRIVATE|ACCESS)_?KEY|_TOKEN)=([^\s'"]+)"#
             .to_owned(),
         format!(r#"[?&;][\w-]*{NAME}=([^\s&;'"{{]+)"#),
+        format!(r#"(?:^| )\w*{NAME}=([^\s'",()]+)[ \n]"#),
+        format!(r#"--[\w-]*{NAME}(?: |=|' ')(?:'((?:[^']|'"'"')+)|"([^"]+))"#),
         format!(r#"--[\w-]*{NAME}=([^\s'"]+)"#),
         format!(r#"--[\w-]*{NAME} ([^\s'"-][^\s'"]*)"#),
     ]
@@ -96,12 +98,15 @@ fn whole(value: &str) -> String {
     const HARMLESS: &[&str] =
         &["", "none", "null", "nil", "nullptr", "undefined", "true", "false", "0", "0x0"];
     let quoted = value.find(['"', '\'']).zip(value.rfind(['"', '\''])).filter(|(open, close)| open < close);
-    let is_one_string =
-        |(open, close): &(usize, usize)| !value[..*open].contains(['{', '[']) && value.len() - close <= 3;
+    let is_one_string = |(open, close): &(usize, usize)| {
+        !value[..*open].contains(['{', '[', '=', ',']) && value.len() - close <= 3
+    };
     let (start, end) =
         quoted.filter(is_one_string).map_or((0, value.len()), |(open, close)| (open + 1, close));
     let secret = &value[start..end];
-    let is_empty = ["[]", "{}", "()"].iter().any(|empty| secret.ends_with(empty));
+    let is_empty = start == 0
+        && !secret.contains([',', '=', ':'])
+        && ["[]", "{}", "()"].iter().any(|empty| secret.ends_with(empty));
     if is_empty
         || HARMLESS.contains(&&*secret.to_lowercase()) && (start == 0 || secret.is_empty())
         || secret.starts_with(OPENING)
@@ -124,9 +129,18 @@ pub fn value(value: &mut Value) {
     value.children.iter_mut().for_each(self::value);
 }
 
+/// A string that is a credential from end to end.
+fn unquoted(secret: &str) -> String {
+    if secret.is_empty() || secret.starts_with(OPENING) {
+        secret.to_owned()
+    } else {
+        mask_of(secret.as_bytes())
+    }
+}
+
 pub fn json(json: &mut Json) {
     let under = |name: &str, json: &mut Json| match json {
-        Json::String(secret) if is_secret_name(name) => *secret = whole(secret),
+        Json::String(secret) if is_secret_name(name) => *secret = unquoted(secret),
         _ => self::json(json),
     };
     match json {
@@ -135,7 +149,14 @@ pub fn json(json: &mut Json) {
         Json::Array(items) => {
             let mut flag = String::new();
             for item in items {
-                under(&flag, item);
+                let setting = item
+                    .as_str()
+                    .and_then(|word| word.split_once('='))
+                    .filter(|(name, _)| !name.contains(' ') && is_secret_name(name));
+                match setting {
+                    Some((name, value)) => *item = format!("{name}={}", unquoted(value)).into(),
+                    None => under(&flag, item),
+                }
                 flag = item.as_str().filter(|word| word.starts_with("--")).unwrap_or("").to_owned();
             }
         }
@@ -158,6 +179,9 @@ mod tests {
             "postgres://app:hunter2@db/x",
             "API_KEY=hunter2 python3 a.py",
             "./app --password hunter2 -v",
+            "./app --password 'a hunter2!' -v",
+            "db_password=hunter2 ./app",
+            "login password=hunter2\n",
             "https://x/y?a=1&access_token=hunter2&b=2",
         ] {
             let masked = text(input);
@@ -194,6 +218,11 @@ mod tests {
         for harmless in ["''", "None", "NULL", "True", "Some(\"\")"] {
             assert_eq!(masked("password", harmless), harmless);
         }
+        assert!(!masked("password", "'hunter2()'").contains("hunter2"));
+        assert!(!masked("secret", "C(pin=987654, user='bob')").contains("987654"));
+        let mut stored = serde_json::json!({ "env": ["db_password=correct horse", "N=1"] });
+        json(&mut stored);
+        assert!(!stored.to_string().contains("horse") && stored["env"][1] == "N=1");
         assert_eq!(masked("password_length", "8"), "8");
     }
 }

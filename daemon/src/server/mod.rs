@@ -38,9 +38,9 @@ pub fn run(home: Home, detached: bool, report: impl Fn(&Startup)) {
     let address = home.address();
     let started = lock(&home, &address).and_then(|lock| {
         let Some(held_for_life) = lock else {
-report(&Startup::Taken);
-return Ok(());
-};
+            report(&Startup::Taken);
+            return Ok(());
+        };
         log::start(&home, !detached);
         let runtime = runtime()?;
         let served = runtime.block_on(serve(&home, &address, &report));

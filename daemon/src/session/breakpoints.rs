@@ -24,6 +24,12 @@ impl State {
     /// Adds all or none, and returns their ids. One that the owner already has keeps its id.
     pub fn add_breakpoints(&mut self, by: &Actor, new: Vec<Breakpoint>) -> Result<Vec<u32>> {
         check_room(self.record.breakpoints.len() + new.len())?;
+        let others =
+            self.record.breakpoints.iter().find(|old| old.role == Role::Destination && old.owner != by.name);
+        if let Some(old) = others.filter(|_| new.iter().any(|new| new.role == Role::Destination)) {
+            let message = format!("{} is running it to {}", old.owner, old.describe(&self.record.project));
+            return Err(Error::new(Code::Busy, message, "add a breakpoint instead, or pause it first"));
+        }
         let (mut ids, mut added) = (Vec::new(), Vec::new());
         for mut breakpoint in new {
             breakpoint.owner.clone_from(&by.name);
@@ -202,10 +208,14 @@ impl State {
         else {
             return false;
         };
-        let before =
-            link.last_hits.insert(thread, LastHit { frame: now.clone(), depth: stack.depth, held: true });
-        before.is_some_and(|LastHit { frame, depth, held }| {
-            let same_line = (&frame.symbol, &frame.place, depth) == (&now.symbol, &now.place, stack.depth);
+        let returns_to = stack.frames.get(1).and_then(|caller| caller.pc);
+        let before = link.last_hits.insert(
+            thread,
+            LastHit { frame: now.clone(), depth: stack.depth, caller: returns_to, held: true },
+        );
+        before.is_some_and(|LastHit { frame, depth, caller, held }| {
+            let same_line = (&frame.symbol, &frame.place, depth, caller)
+                == (&now.symbol, &now.place, stack.depth, returns_to);
             same_line && (frame.pc < now.pc || repeats && held && frame.pc == now.pc)
         })
     }

@@ -38,6 +38,8 @@ pub(super) struct LinkState {
 pub(super) struct LastHit {
     pub frame: Frame,
     pub depth: Option<usize>,
+    /// Where it returns to. Each inlined copy of a function has its own.
+    pub caller: Option<u64>,
     /// No move since then has been one for this thread.
     pub held: bool,
 }
@@ -125,6 +127,18 @@ impl State {
             }
             self.promote(after);
         } else {
+            let released =
+                self.waiting.iter().filter(|other| other.link == link && other.thread_id != thread);
+            let released: Vec<String> = released
+                .take(4)
+                .map(|other| format!("thread {} {}", other.thread, self.describe(other)))
+                .collect();
+            if !released.is_empty() {
+                self.note(
+                    self.run,
+                    format!("the step lets these stops of other threads go: {}", released.join("; ")),
+                );
+            }
             self.waiting.retain(|other| other.link != link);
             let (step, first) = Step::begin(action, thread, stack, frame);
             self.start_move(link, thread, first, Some(step));
@@ -244,6 +258,13 @@ impl State {
                     Progress::RunOn => link.step = None,
                     Progress::Arrived => {
                         let (thread, stack) = (step.thread, stack.clone());
+                        stop.returned = step.has_returned(&stack);
+                        if step.kind == Move::Out && !stop.returned {
+                            stop.notes.push(
+                                "it ran on past the return, through library code, a yield or an exception"
+                                    .into(),
+                            );
+                        }
                         let number = self.threads.get(&(id, thread)).copied().unwrap_or(stop.thread);
                         stop = Stop {
                             thread_id: thread,

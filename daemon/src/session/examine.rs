@@ -144,9 +144,23 @@ impl Examination<'_> {
             .end()
             .saturating_sub(32 << 10)
             .max(self.session.read(|state| state.record.output_start).await);
-        let told =
-            (quirks.last_words)(&exception, &String::from_utf8_lossy(&output.read(since, 32 << 10).bytes));
+        let recent = output.read(since, 32 << 10);
+        let told = (quirks.last_words)(&exception, &String::from_utf8_lossy(&recent.bytes));
+        let backtrace = quirks
+            .backtrace_heading
+            .filter(|_| exception.kind == "panic")
+            .and_then(|heading| memchr::memmem::rfind(&recent.bytes, heading.as_bytes()));
+        self.stop.restated_from = backtrace.map(|at| recent.start + at as u64);
         let exception = told.unwrap_or(exception);
+        if let Some((message, place)) = &self.stop.stack.earlier {
+            let at = place
+                .as_ref()
+                .map(|place| format!(" at {}", place.shown(&self.run.setting.project)))
+                .unwrap_or_default();
+            self.stop
+                .notes
+                .push(format!("it follows from an earlier exception{at}: {}", fit::clip(message, 200)));
+        }
         let message = if self.run.setting.config.mask_credentials {
             mask::text(&exception.message)
         } else {
@@ -202,7 +216,18 @@ impl Examination<'_> {
 
     /// Debuggers match a function by its last name, so `parse` also stops in every library's `parse`.
     fn means(&self, breakpoint: &Breakpoint, frame: &Frame) -> bool {
-        let Site::Function { name, file, defined } = &breakpoint.site else { return true };
+        let (name, file, defined) = match &breakpoint.site {
+            Site::Function { name, file, defined } => (name, file, defined),
+            // A debugger also stops at the first line of a closure that opens on the breakpoint's line.
+            Site::Line { place, .. } => {
+                let is_elsewhere = frame.pc.is_some()
+                    && frame
+                        .place
+                        .as_ref()
+                        .is_some_and(|here| here.file == place.file && here.line > place.line);
+                return !is_elsewhere || breakpoint.place() != Some(place);
+            }
+        };
         let is_in = |file: &std::path::PathBuf| frame.place.as_ref().is_some_and(|place| place.file == *file);
         let in_project = defined.is_empty()
             || frame.origin == Origin::Project
@@ -210,7 +235,9 @@ impl Examination<'_> {
         if !in_project || !file.as_ref().is_none_or(is_in) {
             return false;
         }
-        let Some(place) = frame.place.as_ref().filter(|_| self.link.quirks().bare_function_names) else {
+        let Some(place) =
+            frame.place.as_ref().filter(|_| self.link.quirks().bare_function_names || !defined.is_empty())
+        else {
             return true;
         };
         let within =

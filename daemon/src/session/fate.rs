@@ -66,7 +66,6 @@ impl Facts {
             _ if self.children > 0 && self.adapter_exit.is_none() => None,
             Some(Life::Over(exit)) => after(Fate::Exited(exit.clone()), if said_goodbye { 0 } else { 200 }),
             _ if self.adapter_exit.is_some() && !said_goodbye => after(Fate::AdapterLost, 500),
-            Some(Life::Alive) if self.terminated => after(reported, 30_000),
             Some(Life::Alive) => None,
             None if self.exited.is_some() && (self.terminated || self.closed) => after(reported, 0),
             None if said_goodbye => after(reported, 300),

@@ -73,7 +73,9 @@ pub struct Snapshot {
     pub busy: Option<String>,
     /// No reply about this debug session has reached the client yet.
     pub newcomer: bool,
-    pub starter: Option<ClientId>,
+    pub is_creator: bool,
+    /// The debugger has let go of a program that has not exited.
+    pub is_unheld: bool,
     pub reader: Reader,
     /// What it has not been shown, or for a newcomer all that is remembered.
     pub unseen: Vec<Entry>,
@@ -91,6 +93,8 @@ impl State {
         };
         self.history.drain(..(self.history.len() + 1).saturating_sub(REMEMBERED_ENTRIES));
         self.history.push_back(entry.clone());
+        // What long work found may no longer hold.
+        self.outcome.take_if(|_| kind == EntryKind::Edit && self.record.ending.is_none());
         self.effects.push(Effect::Journal(entry));
     }
 
@@ -121,6 +125,8 @@ impl State {
         let reader = self.readers.get(&client).cloned().unwrap_or_default();
         let waiting =
             self.waiting.iter().take(4).map(|stop| format!("thread {} {}", stop.thread, self.describe(stop)));
+        let is_creator =
+            self.history.front().is_some_and(|first| first.seq == 1 && first.client == Some(client));
         Snapshot {
             record: self.record.clone(),
             now: self.now,
@@ -132,9 +138,10 @@ impl State {
             waiting: waiting.collect(),
             pausing: self.pausing,
             busy: self.busy(),
-            newcomer: reader.entry == 0 && self.starter != Some(client),
+            newcomer: reader.entry == 0 && !is_creator,
             unseen: self.history.iter().filter(|entry| entry.seq > reader.entry).cloned().collect(),
-            starter: self.starter,
+            is_creator,
+            is_unheld: self.started && self.links.is_empty(),
             reader,
         }
     }

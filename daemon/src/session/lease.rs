@@ -42,6 +42,11 @@ impl State {
         self.lease.as_ref().is_some_and(|lease| lease.id == id && !lease.revoked)
     }
 
+    /// Whether the work under this lease is still the debug session's, even if it has been interrupted.
+    pub fn is_under(&self, id: LeaseId) -> bool {
+        self.lease.as_ref().is_some_and(|lease| lease.id == id)
+    }
+
     pub fn release_lease(&mut self, id: LeaseId, outcome: Outcome) -> Arc<Outcome> {
         let outcome = Arc::new(Outcome { number: id.0, ..outcome });
         if self.lease.take_if(|lease| lease.id == id).is_some() {

@@ -108,6 +108,11 @@ impl Link {
         let arguments = json!({ "threadId": thread, "startFrame": start, "levels": levels });
         let dap::StackTrace { mut stack_frames, total_frames } =
             self.request("stackTrace", arguments).await?;
+        let earlier = stack_frames.iter().enumerate().find_map(|(index, frame)| {
+            Some((index, (self.quirks().earlier_exception)(&frame.name)?.to_owned(), self.frame(frame).place))
+        });
+        stack_frames.truncate(earlier.as_ref().map_or(usize::MAX, |(index, ..)| *index));
+        let earlier = earlier.map(|(_, message, place)| (message, place));
         // An adapter that ignores paging sends them all.
         let unpaged = stack_frames.len() > levels;
         let depth = match stack_frames.len() {
@@ -116,7 +121,11 @@ impl Link {
             _ => usize::try_from(total_frames).ok().filter(|_| self.quirks().exact_depth),
         };
         stack_frames.drain(..if unpaged { start.min(stack_frames.len()) } else { 0 });
-        Ok(Stack { frames: stack_frames.iter().take(levels).map(|frame| self.frame(frame)).collect(), depth })
+        Ok(Stack {
+            frames: stack_frames.iter().take(levels).map(|frame| self.frame(frame)).collect(),
+            depth,
+            earlier,
+        })
     }
 
     fn frame(&self, frame: &dap::StackFrame) -> Frame {

@@ -33,10 +33,11 @@ pub async fn listen(session: Session, run: Arc<Run>, link: Arc<Link>, mut inbox:
             }
         }
     }
+    // First, so that whoever sees a request fail can tell that the run is over.
+    run.facts.send_modify(|facts| if link.is_root { facts.closed = true } else { facts.children -= 1 });
     drop(inbox);
     session.with(move |state| state.link_closed(id)).await;
     run.links.remove(&id);
-    run.facts.send_modify(|facts| if link.is_root { facts.closed = true } else { facts.children -= 1 });
 }
 
 async fn event(session: &Session, run: &Arc<Run>, link: &Link, name: &str, body: Body) {
@@ -91,8 +92,8 @@ async fn event(session: &Session, run: &Arc<Run>, link: &Link, name: &str, body:
             run.facts.send_modify(|facts| facts.exited = Some(exit));
         }
         "terminated" => {
-            session.with(move |state| state.link_closed(id)).await;
             run.facts.send_modify(|facts| facts.terminated = true);
+            session.with(move |state| state.link_closed(id)).await;
         }
         // A helper's own event.
         "loadedAtExit" => {

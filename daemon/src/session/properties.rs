@@ -130,7 +130,7 @@ impl World {
             other => (Reason::Breakpoint, other == "counts"),
         };
         self.unshown.extend((event.reason == "counts").then_some((link, self.last_line)));
-        let stack = Stack { frames: vec![frame], depth: Some(1) };
+        let stack = Stack { frames: vec![frame], depth: Some(1), earlier: None };
         let stop = Stop { link, thread_id: event.thread_id.unwrap(), reason, stack, ..Default::default() };
         self.state.settle(link, Sighting { stop, wanted, stepper: None });
     }

@@ -128,6 +128,12 @@ impl Registry {
                 "debug_sessions all=true lists them; debug_end one",
             ));
         }
+        if let Some(holder) =
+            live.iter().find(|other| other.origin().start.joins_the_same_as(&record.start)).map(Session::id)
+        {
+            let next = format!("debug_state session={holder} joins that debug session");
+            return Err(Error::new(Code::AttachFailed, format!("{holder} is already attached to it"), next));
+        }
         let namesake = live
             .iter()
             .find(|other| other.origin().project == record.project && other.origin().name == record.name);

@@ -121,6 +121,11 @@ impl Run {
         self.loaded_at_exit.get().filter(|_| !self.facts.borrow().had_children)
     }
 
+    /// Whether its end is settled, and only the tearing down remains.
+    pub fn is_ending(&self) -> bool {
+        self.facts.borrow().fate().is_some()
+    }
+
     pub fn program_pid(&self) -> Option<u32> {
         self.facts.borrow().pid
     }

@@ -117,6 +117,11 @@ impl State {
     /// Starts a run, forgetting the one before.
     pub fn begin(&mut self, by: &Actor, run: u32, debugger: String, custody: Custody, output_start: u64) {
         let first = self.history.is_empty();
+        if first || self.record.ending.is_some() {
+            self.starter = Some(by.client);
+        }
+        // Work on the run before has nothing more to say.
+        self.lease = None;
         self.forget_run();
         (self.run, self.started, self.outcome, self.touched) = (run, false, None, self.now);
         (self.record.ending, self.record.debugger) = (None, debugger);
@@ -131,9 +136,6 @@ impl State {
             (true, false) => format!("started {}", self.record.start.describe()),
             (false, _) => "restarted it".to_owned(),
         };
-        if first {
-            self.starter = Some(by.client);
-        }
         self.log(EntryKind::Start, Some(by), text);
         self.save();
     }

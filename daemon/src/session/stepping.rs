@@ -2,7 +2,7 @@
 //! adapter's: to leave the line, to leave code that has no source, or to get back after a
 //! breakpoint that turned out not to count.
 
-use crate::model::{Frame, Move, Origin, Stack};
+use crate::model::{Frame, Move, Origin, Place, Stack};
 
 /// After so many moves a step ends wherever it is.
 const MOST_MOVES: usize = 500;
@@ -13,6 +13,8 @@ pub struct Step {
     pub thread: i64,
     from: Frame,
     depth: Option<usize>,
+    /// Where the caller stands.
+    caller: Option<Place>,
     /// The addresses reached on the starting line. Reaching one again is another pass.
     visited: Vec<u64>,
     moves: usize,
@@ -35,7 +37,8 @@ impl Step {
         let from = stack.frames.get(index).cloned().unwrap_or_default();
         let depth = stack.depth.map(|depth| depth.saturating_sub(index));
         let visited = from.pc.filter(|_| index == 0).into_iter().collect();
-        let step = Self { kind, thread, from, depth, visited, moves: 0, returning: index > 0 };
+        let caller = stack.frames.get(index + 1).and_then(|caller| caller.place.clone());
+        let step = Self { kind, thread, from, depth, caller, visited, moves: 0, returning: index > 0 };
         (step, if index > 0 { Move::Out } else { kind })
     }
 
@@ -58,6 +61,15 @@ impl Step {
             (Move::Over | Move::Out, None) => false,
             _ => true,
         }
+    }
+
+    /// Whether an `out` that has arrived came straight back to the call, so that the debugger's
+    /// return value is this function's. It did not if it went on through library code, a `yield`
+    /// or an exception.
+    pub fn has_returned(&self, stack: &Stack) -> bool {
+        let at_the_call =
+            stack.frames.first().is_some_and(|now| now.pc.is_some() || now.place == self.caller);
+        self.kind == Move::Out && !self.returning && at_the_call
     }
 
     /// `finished` is whether the adapter completed its move, and was not interrupted.
@@ -108,7 +120,6 @@ impl Step {
 mod tests {
     use super::Progress::{Again, Arrived, RunOn};
     use super::*;
-    use crate::model::Place;
 
     /// Frames as (function, line, pc). A function named `lib` has no source.
     fn stack(frames: &[(&str, u32, Option<u64>)]) -> Stack {
@@ -119,7 +130,7 @@ mod tests {
             pc: *pc,
             ..Frame::default()
         };
-        Stack { frames: frames.iter().map(frame).collect(), depth: Some(frames.len()) }
+        Stack { frames: frames.iter().map(frame).collect(), depth: Some(frames.len()), earlier: None }
     }
 
     #[test]

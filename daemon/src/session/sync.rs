@@ -97,9 +97,11 @@ impl Syncer {
             let key = match &breakpoint.site {
                 Site::Line { anchor: None, .. } | Site::Line { gone: true, .. } => continue,
                 Site::Line { place, .. } => (Some(&place.file), place.line, ""),
-                Site::Function { name, .. } => {
-                    (None, 0, if quirks.bare_function_names { last_name(name) } else { name })
-                }
+                Site::Function { name, defined, .. } => (
+                    None,
+                    0,
+                    if quirks.bare_function_names || !defined.is_empty() { last_name(name) } else { name },
+                ),
             };
             sharing.entry(key).or_default().push(breakpoint);
         }
@@ -110,8 +112,11 @@ impl Syncer {
         for ((file, line, name), members) in sharing {
             let mut sent = if file.is_some() { json!({ "line": line }) } else { json!({ "name": name }) };
             let shared = shared_condition(members.iter().copied());
-            let condition =
-                if self.link.has_helper() { (quirks.condition)(shared) } else { shared.map(str::to_owned) };
+            let condition = if self.link.has_helper() {
+                (quirks.condition)(shared, file.map(PathBuf::as_path))
+            } else {
+                shared.map(str::to_owned)
+            };
             if let Some(condition) =
                 condition.filter(|_| self.link.can(|can| can.supports_conditional_breakpoints))
             {

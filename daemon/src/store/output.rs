@@ -13,6 +13,7 @@ use tokio::sync::watch;
 use crate::os::files;
 
 const IN_MEMORY: usize = 64 << 10;
+const LONGEST_KEY: usize = 8 << 10;
 const SEGMENTS: u64 = 8;
 
 /// Rewrites whole lines before they are kept.
@@ -74,7 +75,8 @@ impl Output {
     /// Adds a line of our own, never in the middle of one of the program's.
     pub fn append_line(&self, line: &str) {
         self.change(|stream| {
-            let separator = if stream.unfinished.is_empty() { "" } else { "\n" };
+            let separator =
+                if stream.unfinished.last().is_none_or(|last| *last == b'\n') { "" } else { "\n" };
             stream.append(format!("{separator}{line}\n").as_bytes());
         });
     }
@@ -134,6 +136,14 @@ impl Stream {
         self.unfinished.extend_from_slice(bytes);
         let all = self.unfinished.len();
         let mut whole = memchr::memrchr(b'\n', &self.unfinished).map_or(0, |newline| newline + 1);
+        // A private key is one credential of many lines.
+        let recent = all.saturating_sub(LONGEST_KEY);
+        if let Some(begin) =
+            memchr::memmem::rfind(&self.unfinished[recent..], b"-----BEGIN ").map(|at| recent + at)
+            && memchr::memmem::find(&self.unfinished[begin..whole.max(begin)], b"-----END ").is_none()
+        {
+            whole = whole.min(begin);
+        }
         if all - whole > IN_MEMORY {
             let space = memchr::memrchr(b' ', &self.unfinished).filter(|space| all - space < IN_MEMORY);
             whole = space.unwrap_or(all);

@@ -34,9 +34,11 @@ pub async fn io(call: &Call) -> Result<Told> {
         (Some(pattern), ..) => {
             blocking(move || Ok(output::grep(&output, since.unwrap_or(start), &pattern, tail, room))).await?
         }
-        (None, _, Some(lines)) => output::tail(&output, since.unwrap_or(start), lines, room),
+        (None, _, Some(lines)) => output::tail(&output, since.unwrap_or(start)..u64::MAX, lines, room),
         (None, Some(since), None) => output::page(&output, since, room),
-        (None, None, None) => output::tail(&output, unread, usize::MAX, Room { bytes: 3000, ..room }),
+        (None, None, None) => {
+            output::tail(&output, unread..u64::MAX, usize::MAX, Room { bytes: 3000, ..room })
+        }
     };
     if !searches && view.later == 0 {
         (briefing.shown.io, briefing.shown.output) = (view.cursor - 1, view.cursor - 1);

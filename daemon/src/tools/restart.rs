@@ -70,9 +70,10 @@ pub async fn restart(call: &Call) -> Result<Told> {
     let added =
         start::first_breakpoints(&record.start, &mut plan, &record.project, locations, &sources).await?;
 
-    call.registry.readmit(&record, &call.config)?;
-    let (by, name) = (call.actor(), call.caller.name.clone());
+    let (by, name, registry, config) =
+        (call.actor(), call.caller.name.clone(), call.registry.clone(), call.config.clone());
     let allow = move |state: &State| {
+        registry.readmit(&state.record, &config)?;
         if state.lease_holder() == Some(&name) { Ok(()) } else { state.require_control(None) }
     };
     let prepare = move |state: &mut State| {

@@ -40,23 +40,6 @@ pub async fn attach(call: &Call) -> Result<Told> {
         None => Some(blocking(move || recipes::find_process(pid, &name)).await?),
     };
     let (process, title) = found.unzip();
-    let same_target = |other: &Attachment| {
-        other.process.map(|other| other.pid) == process.map(|process| process.pid)
-            && (other.port, other.host.as_deref()) == (port, args.text("host"))
-    };
-    if let Some(holder) = call
-        .registry
-        .live()
-        .into_iter()
-        .find(|other| matches!(&other.origin().start, Start::Attach(other) if same_target(other)))
-    {
-        let id = holder.id();
-        return Err(Error::new(
-            Code::AttachFailed,
-            format!("{id} is already attached to it"),
-            format!("debug_state session={id} joins that debug session"),
-        ));
-    }
     let attachment = Attachment {
         process,
         host: args.string("host"),

@@ -162,7 +162,7 @@ pub static TOOLS: &[Tool] = &[
             param(
                 "action",
                 Choice(&["continue", "over", "into", "out", "instruction", "pause"]),
-                "Default over. `continue` while it runs waits for the next stop.",
+                "Default over. `out` stops in the middle of the caller's line. `continue` while it runs waits for the next stop.",
             ),
             param("to", Text, "Continue to this location, written as for a breakpoint."),
             param("count", Count, "Repeat so many times, with one line for each stop."),
@@ -193,7 +193,7 @@ pub static TOOLS: &[Tool] = &[
     },
     Tool {
         name: "debug_eval",
-        description: "Evaluate expressions in a stopped program, or assign to a variable. To look inside a value, evaluate its part (`order.items[3]`); page a long list or string with start and count.",
+        description: "Evaluate expressions in a stopped program, or assign to a variable. To look inside a value, evaluate its part (`order.items[3]`); page a long list, a string or a C pointer with start and count. In Rust: fields, indexes, len(), arithmetic and comparisons, but no other calls.",
         params: &[
             param("eval", List, "Expressions. One that fails does not fail the rest."),
             param("set", Text, "An assignment, such as `x = 3`, made first."),

@@ -13,8 +13,9 @@ from typing import Any, Callable, TypeVar
 
 import pydevd
 from _pydevd_bundle import pydevd_thread_lifecycle
-from _pydevd_bundle.pydevd_comm_constants import CMD_THREAD_SUSPEND
+from _pydevd_bundle.pydevd_comm_constants import CMD_SET_BREAK, CMD_THREAD_SUSPEND
 from _pydevd_bundle.pydevd_constants import RETURN_VALUES_DICT, STATE_SUSPEND, get_thread_id
+from pydevd_file_utils import get_abs_path_real_path_and_base_from_frame
 
 T = TypeVar("T")
 # How long a step may keep other threads from their breakpoints. It may be waiting for one of them.
@@ -89,16 +90,27 @@ class Turns:
                     return
             time.sleep(0.001)
 
-    def wait_suspended(self, thread: Any, frame: Any, *args: Any, **kwargs: Any) -> None:
-        if thread.stop_reason != CMD_THREAD_SUSPEND:
+    def wait_suspended(self, thread: Any, frame: Any, event: str, *args: Any, **kwargs: Any) -> None:
+        is_bystander = thread.stop_reason == CMD_THREAD_SUSPEND
+        if not is_bystander:
             self.owner, self.expires = thread, float("inf")
         try:
-            self.original(thread, frame, *args, **kwargs)
+            self.original(thread, frame, event, *args, **kwargs)
         finally:
+            is_stepping = thread.additional_info.pydev_step_cmd not in (-1, CMD_THREAD_SUSPEND)
             if self.owner is thread:
-                is_stepping = thread.additional_info.pydev_step_cmd != -1
                 self.expires = time.monotonic() + (STEP_SECONDS if is_stepping else 0.0005)
             _forget_return_values(frame)
+        if is_bystander and event == "line" and not is_stepping:
+            self.catch_up(thread, frame)
+
+    def catch_up(self, thread: Any, frame: Any) -> None:
+        """pydevd does not look at the breakpoint of a line on which it has parked a thread."""
+        file = get_abs_path_real_path_and_base_from_frame(frame)[1]
+        skipped = self.debugger.breakpoints.get(file, {}).get(frame.f_lineno)
+        if skipped and self.debugger.handle_breakpoint_condition(thread.additional_info, skipped, frame):
+            self.debugger.set_suspend(thread, CMD_SET_BREAK)
+            self.wait_suspended(thread, frame, "line", None)
 
 
 def _forget_return_values(frame: Any) -> None:

@@ -17,6 +17,8 @@ use crate::os::{self, process};
 pub const NAME: &str = "debugpy";
 /// The newest that was tested, or for an old Python the newest that runs on it.
 const REQUIREMENT: &str = "debugpy>=1.8,<=1.8.23";
+/// The newest debugpy needs this Python. An older one gets an older debugpy, for itself alone.
+const SHARES_DEBUGPY: (u32, u32) = (3, 10);
 const OLDEST_PYTHON: (u32, u32) = (3, 8);
 
 /// An interpreter, as it describes itself.
@@ -90,15 +92,26 @@ fn is_recent(package: &Path) -> bool {
 /// debugpy need not be in the interpreter that it debugs, so any copy will do: the project's, ours,
 /// or that of the Python on the PATH. Failing those, ours is installed.
 async fn find(python: &Python, context: &Context) -> Result<(PathBuf, Option<Install>)> {
-    let ours = context.home.adapters().join(NAME);
+    let is_old = python.version < SHARES_DEBUGPY;
+    let (major, minor) = python.version;
+    let ours = context.home.adapters().join(if is_old {
+        format!("{NAME}-{major}.{minor}")
+    } else {
+        NAME.to_owned()
+    });
     if let Some(package) =
         python.debugpy.clone().or(Some(ours.join(NAME)).filter(|package| is_recent(package)))
     {
         return Ok((package, None));
     }
-    let others = other_pythons(python, context);
+    let others = if is_old { Vec::new() } else { other_pythons(python, context) };
     for other in others.iter().take(3) {
-        if let Some(package) = Python::probe(other, "", context).await.ok().and_then(|other| other.debugpy) {
+        if let Some(package) = Python::probe(other, "", context)
+            .await
+            .ok()
+            .filter(|other| other.version >= SHARES_DEBUGPY)
+            .and_then(|other| other.debugpy)
+        {
             return Ok((package, None));
         }
     }
@@ -292,7 +305,7 @@ fn quirks() -> Quirks {
             after: "')",
             knows_exit: false,
         }),
-        condition: |condition| {
+        condition: |condition, _| {
             Some(format!("__import__('dapmcp_python').holds('{}')", hex(condition.unwrap_or(""))))
         },
         exception_filters: Some([&["uncaught"], &["raised", "uncaught"]]),
@@ -300,6 +313,8 @@ fn quirks() -> Quirks {
         bare_function_names: true,
         verifies_blindly: true,
         exact_depth: true,
+        earlier_exception: |name| Some(name.strip_prefix("[Chained Exc: ")?.rsplit_once("] ")?.0),
+        function_name: |name| name.trim_end_matches(" (Current frame)").to_owned(),
         // An uncaught exception's type is followed by a note on where the thread really is.
         last_words: |exception, _| {
             let (kind, _) = exception.kind.split_once("  (note: full exception trace")?;

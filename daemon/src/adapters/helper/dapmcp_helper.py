@@ -55,6 +55,7 @@ class Shape(NamedTuple):
     kind: str = ""  # stands before the length of a long one: `list[200]`
     quoted: Callable[[int, int], str] | None = None  # a string's part, by start and count
     inner: Callable[[], Any] | None = None  # what a pointer or a box holds
+    run: Callable[[int], Iterator[Entry]] | None = None  # a pointer taken as the start of an array
 
     def head(self) -> str:
         return self.kind if self.length is None else f"{self.kind}[{self.length}]"
@@ -155,6 +156,10 @@ def expand(describe: Describe, name: str, value: Any, page: dict[str, Any]) -> d
         if levels <= 0 or not (partial or force):
             return result
         shape = describe(value)
+        if shape.run and (start or count):
+            items = islice(shape.run(start), min(count or PAGE_ITEMS, MOST_ITEMS))
+            children = [node(item.name, item.value, levels - 1, 0, None, False) for item in items]
+            return {"name": name, "value": f"{shape.text}, read as an array", "children": children}
         for _ in range(DEEPEST):
             shape = describe(shape.inner()) if shape.inner else shape
         taken, more = 0, False

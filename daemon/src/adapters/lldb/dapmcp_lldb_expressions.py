@@ -5,6 +5,7 @@ enum variants are worked out here, and only what remains goes to the compiler.""
 from __future__ import annotations
 
 import json
+import operator as op
 import re
 from itertools import islice
 from typing import Any
@@ -22,6 +23,7 @@ _TOKEN = re.compile(
 )
 _MEMBER = re.compile(r"(?:\.|->)([A-Za-z_]\w*|\d+)(\(\))?")
 _STRING_FUNCTION = re.compile(r"(strlen|strcmp|strncmp)\s*\(")
+_COMPARISONS = {"==": op.eq, "!=": op.ne, "<": op.lt, "<=": op.le, ">": op.gt, ">=": op.ge}
 _LENGTHS = ("len", "size", "length")
 _VARIANT_TESTS = {"is_some": "Some", "is_none": "None", "is_ok": "Ok", "is_err": "Err"}
 _SAME = ("as_str", "as_ref", "as_slice", "clone", "borrow", "c_str")
@@ -71,6 +73,14 @@ class Evaluator:
             return self.compile(self.rewrite(text))
 
     def without_compiler(self, text: str) -> Value:
+        parts = split(text, tuple(_COMPARISONS))
+        # The commonest condition. The compiler would take longer over it than the stop does.
+        if len(parts) == 3 and re.fullmatch(r"0|[1-9]\d{0,8}", parts[2]):
+            number = self.whole_path(parts[0])
+            number = self.opened(number)[0] if self.rust else number
+            shown = self.describe(number).text
+            if re.fullmatch(r"-?\d+", shown):
+                return bool(_COMPARISONS[parts[1]](int(shown), int(parts[2])))
         parts = split(text, ("==", "!="))
         if len(parts) == 3:
             left, operator, right = parts[::-1] if parts[0].startswith('"') else parts
@@ -283,7 +293,11 @@ class Evaluator:
         error = value.GetError()
         returned_void = 0x1001
         if error.Fail() and error.GetError() != returned_void:
-            raise Refusal(error.GetCString() or "it could not be evaluated")
+            complaint = next((line for line in (error.GetCString() or "").splitlines() if "error: " in line), None)
+            hint = " (expressions are C++ over Rust's fields: no `as`, ranges or closures)" if self.rust else ""
+            raise Refusal(
+                (complaint or error.GetCString() or "failed") + ("" if "undeclared" in (complaint or "") else hint)
+            )
         return value
 
     def assign(self, target: str, expression: str) -> None:

@@ -91,7 +91,7 @@ class RustDescriber(Describer):
     def pointer(self, value: Value, target: Any) -> Shape:
         """References and boxes are shown as what they hold, as `{:?}` does."""
         shape = super().pointer(value, target)
-        return shape._replace(text="") if shape.inner else shape
+        return shape._replace(text="", run=None) if shape.inner else shape
 
     def array(self, value: Value, element: Any) -> Shape:
         length = value.GetNumChildren()

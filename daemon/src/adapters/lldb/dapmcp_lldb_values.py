@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import linecache
 import re
+import struct
 from typing import Any, Callable, Iterator
 
 import lldb
@@ -75,6 +76,22 @@ def _is_char(kind: Any) -> bool:
     return bool(kind.GetCanonicalType().GetUnqualifiedType().GetName() == "char")
 
 
+def _shortest(number: str, width: str) -> str:
+    """`3.14` for LLDB's `3.1400000000000001`: the fewest digits that read back as the same float."""
+    exact = struct.pack(width, float(number))
+    shorter = (repr(float(f"{float(number):.{digits}g}")) for digits in range(1, 18))
+    fits = (text for text in shorter if abs(float(text)) < (3.4e38 if width == "f" else float("inf")))
+    return next((re.sub(r"\.0$", "", text) for text in fits if struct.pack(width, float(text)) == exact), number)
+
+
+def _owned_pointer(owner: Value) -> Value | None:
+    """What a `unique_ptr` holds, if its deleter takes no room."""
+    target = type_of(owner).GetTemplateArgumentType(0)
+    pointer = (target.GetArrayElementType() if target.IsArrayType() else target).GetPointerType()
+    is_bare = pointer.IsValid() and owner.GetByteSize() == pointer.GetByteSize()
+    return owner.CreateValueFromData("pointer", owner.GetData(), pointer) if is_bare else None
+
+
 class Describer:
     null = "NULL"
     has_c_strings = True
@@ -99,6 +116,8 @@ class Describer:
     def scalar(self, value: Value, basic: int) -> str:
         if self.has_c_strings and _is_char(value.GetType()):
             return str(value.GetValue())
+        if basic in (lldb.eBasicTypeFloat, lldb.eBasicTypeDouble) and value.GetValue():
+            return _shortest(value.GetValue(), "f" if basic == lldb.eBasicTypeFloat else "d")
         if basic == lldb.eBasicTypeUnsignedChar:
             return str(value.GetValueAsUnsigned())
         if basic in (lldb.eBasicTypeChar, lldb.eBasicTypeSignedChar):
@@ -119,7 +138,11 @@ class Describer:
             return Shape(f"{address:#x} <unreadable>")
         if self.has_c_strings and _is_char(target):
             return c_string(value, address)
-        return Shape(hex(address), inner=lambda: value.GetNonSyntheticValue().Dereference())
+
+        def item(index: int) -> Value:
+            return value.CreateValueFromAddress("item", address + index * target.GetByteSize(), target)
+
+        return Shape(hex(address), inner=lambda: value.GetNonSyntheticValue().Dereference(), run=indexed(1 << 62, item))
 
     def array(self, value: Value, element: Any) -> Shape:
         length, address = value.GetNumChildren(), value.GetLoadAddress()
@@ -137,11 +160,12 @@ class Describer:
             )
         if name.startswith("std::") and kind == "array":
             return self(raw.GetChildAtIndex(0))
+        if name.startswith("std::") and kind == "unique_ptr" and (owned := _owned_pointer(raw)) is not None:
+            return self(owned)
         shown = raw.GetSyntheticValue()
         if not shown.IsValid():
-            summary = value.GetSummary()
-            return Shape(summary) if summary else self.fields(raw, "")
-        if kind in ("unique_ptr", "shared_ptr", "weak_ptr"):
+            return self.summary(value) or self.fields(raw, "")
+        if kind in ("shared_ptr", "weak_ptr"):
             return self(shown.GetChildAtIndex(0)) if shown.GetNumChildren(1) else Shape(self.null)
         length = shown.GetNumChildren()
         if kind in ("optional", "variant", "atomic"):
@@ -151,8 +175,12 @@ class Describer:
             return Shape("", "{}", lambda start: (self.pair(entry.value) for entry in pairs(start)), length, kind)
         if not length or (shown.GetChildAtIndex(0).GetName() or "").startswith("["):
             return Shape("", "()" if kind == "tuple" else "[]", indexed(length, shown.GetChildAtIndex), length, kind)
-        summary = shown.GetSummary()
-        return Shape(summary) if summary else self.fields(shown, "")
+        return self.summary(shown) or self.fields(shown, "")
+
+    def summary(self, value: Value) -> Shape | None:
+        """LLDB takes any `Rect` or `Point` for Apple's, and then its summary is an error."""
+        text = value.GetSummary()
+        return Shape(text) if text and not text.startswith("error:") else None
 
     def pair(self, pair: Value) -> Entry:
         return self.keyed(pair.GetChildMemberWithName("first"), pair.GetChildMemberWithName("second"))

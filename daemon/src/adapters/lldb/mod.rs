@@ -121,6 +121,9 @@ fn quirks() -> Quirks {
         prelude: vec![
             run(format!("script {helper}; import dapmcp_lldb")),
             run("command script add -f dapmcp_lldb.command dapmcp".into()),
+            // This formatter crashes LLDB on some of GCC's debug information. The helper needs none.
+            run(r#"type synthetic delete -l c++ "^std::unique_ptr<.+>(( )?&)?$""#.into()),
+            run(r#"type summary delete -l c++ "^std::unique_ptr<.+>(( )?&)?$""#.into()),
         ],
         helper: Some(Helper {
             arguments: json!({ "context": "repl" }),
@@ -131,6 +134,7 @@ fn quirks() -> Quirks {
         condition,
         exception_filters: Some([&[], &["cpp_throw"]]),
         panic_functions: &["rust_panic"],
+        backtrace_heading: Some("stack backtrace:\n"),
         resumes_old_steps: true,
         leaves_early_stops: true,
         repeats_held_stops: true,
@@ -145,12 +149,11 @@ fn quirks() -> Quirks {
     }
 }
 
-/// LLDB stops when a condition does not compile, and the helper then decides. These would compile
-/// to something else: a string's address, `pair.0` as a float, an index into a Rust reference.
-fn condition(condition: Option<&str>) -> Option<String> {
-    static MISREAD: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"["\[]|[A-Za-z_)]\w*\.\d"#).expect("a valid pattern"));
-    condition.filter(|condition| !MISREAD.is_match(condition)).map(str::to_owned)
+/// LLDB stops when a condition does not compile, and the helper then decides. But it would compare a
+/// string, or a Rust reference, by its address.
+fn condition(condition: Option<&str>, file: Option<&Path>) -> Option<String> {
+    let is_c = file?.extension().is_some_and(|extension| extension != "rs");
+    condition.filter(|condition| is_c && !condition.contains('"')).map(str::to_owned)
 }
 
 fn reason(event: &Stopped) -> Option<Reason> {
