@@ -24,8 +24,10 @@ fn median(mut samples: Vec<f64>) -> f64 {
     samples[samples.len() / 2]
 }
 
-fn megabytes(pid: u32) -> f64 {
-    processes::kilobytes(pid, "VmRSS") as f64 / 1024.0
+/// The rest of what is resident is code, which all shims and the daemon share.
+fn memory(pid: u32) -> String {
+    let [resident, own] = ["VmRSS", "RssAnon"].map(|field| processes::kilobytes(pid, field) as f64 / 1024.0);
+    format!("{resident:.1} MB resident, {own:.1} MB of it private")
 }
 
 fn start_and_memory() {
@@ -45,10 +47,10 @@ fn start_and_memory() {
     sandbox.cli(&["daemon", "stop"]);
     let (_, (bytes, mut agent)) = list();
     println!("| `tools/list` | {bytes} bytes | | |");
-    println!("| Idle daemon, resident | {:.1} MB | | |", megabytes(sandbox.daemon_pid().unwrap()));
+    println!("| Idle daemon | {} | | |", memory(sandbox.daemon_pid().unwrap()));
     agent.launch(&sandbox.fixture("orders.py"), &["orders.py:11"]);
     (0..50).for_each(|_| drop(agent.step("over")));
-    println!("| Shim after a launch and 50 steps, resident | {:.1} MB | | |", megabytes(agent.shim.id()));
+    println!("| Shim, after a launch and 50 steps | {} | | |", memory(agent.shim.id()));
 }
 
 /// The two take turns, so that a busy moment costs both alike.

@@ -145,3 +145,13 @@ fn a_program_that_replaces_itself_runs_to_its_true_end() {
     agent.call("io", json!({ "send": "4\n" }));
     agent.settle().starts("s1 exited 4");
 }
+
+#[test]
+fn a_script_that_changes_directory_still_imports_and_stops() {
+    let sandbox = Sandbox::new();
+    sandbox.write("beside.py", "value = 5\n");
+    let command = sandbox.program("app.py", "import os\nos.chdir('/')\nimport beside\nprint(beside.value)\n");
+    let mut agent = sandbox.client();
+    agent.launch(&command, &["app.py:4"]).starts("s1 stopped at app.py:4");
+    agent.eval("os.path.isfile(__file__)").has("= True");
+}

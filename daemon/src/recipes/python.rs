@@ -131,20 +131,23 @@ pub async fn plan(words: &[String], context: &mut Context) -> Result<Plan> {
         // A `.py` file is the project's, and so runs in its environment whatever its first line says.
         let named = shebang(&file)
             .filter(|_| !words[0].ends_with(".py") || environment(&context.cwd, context).is_none());
-        let first =
-            if context.cwd.join(&words[0]).is_file() { words[0].clone() } else { file.display().to_string() };
-        (named.unwrap_or_else(|| "python3".into()), (Vec::new(), [&[first], &words[1..]].concat()))
+        (
+            named.unwrap_or_else(|| "python3".into()),
+            (Vec::new(), [&[file.display().to_string()], &words[1..]].concat()),
+        )
     };
-    let script = (!run[0].starts_with('-')).then(|| context.cwd.join(&run[0]));
-    let script = match script {
-        Some(script) if !script.exists() => {
-            let from_project = Some(context.project.join(&run[0])).filter(|script| script.exists());
-            let script = from_project.ok_or_else(|| missing(&run[0], context))?;
-            run[0] = script.display().to_string();
-            Some(script)
-        }
-        script => script,
-    };
+    let mut script = None;
+    if !run[0].starts_with('-') {
+        let mut places = [&context.cwd, &context.project].into_iter().map(|base| base.join(&run[0]));
+        let found: PathBuf = places
+            .find(|path| path.exists())
+            .ok_or_else(|| missing(&run[0], context))?
+            .components()
+            .collect();
+        // Python makes `__file__` and `sys.path[0]` absolute, and debugpy leaves them as given.
+        run[0] = found.display().to_string();
+        script = Some(found);
+    }
     let interpreter = interpreter(&name, script.as_deref().and_then(Path::parent), context)?;
     activate(&interpreter, context);
     let module = if run[0] == "-m" { run[1].as_str() } else { "" };

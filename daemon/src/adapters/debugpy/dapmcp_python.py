@@ -80,9 +80,11 @@ def _scope(question: Question) -> dict[str, Any]:
     in_module = scope is frame.f_globals
     named = [(name, value) for name, value in list(scope.items()) if not _is_noise(name, value, in_module)]
     returned = list(scope.get(RETURN_VALUES_DICT, {}).values()) if question["returned"] else []
+    # pydevd steps out of a generator only when that has finished, not at its next `yield`.
+    finished = "the generator ran to its end, with " if _turns.left_a_generator else ""
     return {
         "values": variables(describe, named, question["focus"]),
-        "returned": preview(describe, returned[-1])[0] if returned else None,
+        "returned": finished + preview(describe, returned[-1])[0] if returned else None,
     }
 
 

@@ -20,6 +20,7 @@ from pydevd_file_utils import get_abs_path_real_path_and_base_from_frame
 T = TypeVar("T")
 # How long a step may keep other threads from their breakpoints. It may be waiting for one of them.
 STEP_SECONDS = 0.5
+_CO_GENERATOR = 0x20
 
 
 class Overdue(BaseException):
@@ -76,6 +77,7 @@ class Turns:
         self.lock = threading.Lock()
         self.owner: Any = None
         self.expires = 0.0
+        self.left_a_generator = False
         self.original = type(debugger).do_wait_suspend.__get__(debugger)
         debugger.do_wait_suspend = self.wait_suspended
 
@@ -99,6 +101,7 @@ class Turns:
         finally:
             is_stepping = thread.additional_info.pydev_step_cmd not in (-1, CMD_THREAD_SUSPEND)
             if self.owner is thread:
+                self.left_a_generator = bool(frame.f_code.co_flags & _CO_GENERATOR)
                 self.expires = time.monotonic() + (STEP_SECONDS if is_stepping else 0.0005)
             _forget_return_values(frame)
         if is_bystander and event == "line" and not is_stepping:

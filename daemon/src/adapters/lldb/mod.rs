@@ -54,16 +54,16 @@ fn settings(external_symbols: bool) -> Vec<String> {
     ];
     // The C library's separate debug file triples the time to the first stop.
     settings.extend((!external_symbols).then_some("symbols.enable-external-lookup false"));
-    settings.into_iter().map(|setting| format!("?settings set {setting}")).collect()
+    // DEBUGINFOD_URLS would have every launch wait for the network.
+    let offline = "?settings clear plugin.symbol-locator.debuginfod.server-urls".to_owned();
+    settings.into_iter().map(|setting| format!("?settings set {setting}")).chain([offline]).collect()
 }
 
 async fn plan(context: &Context, mut body: Json, external_symbols: bool) -> Result<Plan> {
     body["initCommands"] = settings(external_symbols).into();
     // LLDB would swallow SIGINT, and a program would not die of it or handle it.
     body["postRunCommands"] = json!(["?process handle SIGINT --pass true"]);
-    let mut adapter = find(context).await?;
-    // The program inherits this environment, and must not be sent to the network for symbols.
-    adapter.env.0.remove("DEBUGINFOD_URLS");
+    let adapter = find(context).await?;
     let mut plan = Plan::new(NAME, Endpoint::Stdio(adapter), body, context.cwd.clone(), context.env.clone());
     plan.quirks = quirks();
     Ok(plan)
