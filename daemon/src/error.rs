@@ -27,6 +27,7 @@ codes! {
     BadConfig "bad-config" "A settings file cannot be read.";
     NotFound "not-found" "The program, directory or process does not exist.";
     NoDebugger "no-debugger" "The debugger is not installed, and could not be.";
+    BuildFailed "build-failed" "The build that the command includes failed. Its first errors are given.";
     LaunchFailed "launch-failed" "The debugger could not start the program.";
     AttachFailed "attach-failed" "The debugger could not join the process or server.";
     NoSession "no-session" "No debug session has this id or name, or the project has none.";

@@ -195,3 +195,10 @@ fn rust_references_closures_and_trait_methods() {
     // The value at hand after this is `sum`'s, not the closure's.
     agent.step("out").has("it ran on past the return").lacks("returned");
 }
+
+#[test]
+fn a_line_in_a_forked_child_is_not_said_not_to_have_run() {
+    let sandbox = Sandbox::new();
+    let command = sandbox.program("app.c", "int fork(void), wait(int *), puts(const char *);\nint main(void) {\n    if (!fork())\n        puts(\"child\");\n    wait(0);\n}\n");
+    sandbox.client().launch(&command, &["app.c:4"]).has("| child").has("forked children are not debugged");
+}

@@ -155,3 +155,19 @@ fn a_script_that_changes_directory_still_imports_and_stops() {
     agent.launch(&command, &["app.py:4"]).starts("s1 stopped at app.py:4");
     agent.eval("os.path.isfile(__file__)").has("= True");
 }
+
+#[test]
+fn a_deadlocked_program_can_be_paused_read_and_continued() {
+    let source = "import threading\nlock = threading.Lock()\ndef work(mine):\n    print('up'), lock.acquire()\nlock.acquire()\nthread = threading.Thread(target=work, args=(7,))\nthread.start(), thread.join()\n";
+    let sandbox = Sandbox::new();
+    let mut agent = sandbox.client();
+    agent.call("launch", json!({ "command": sandbox.program("app.py", source), "until": "up" }));
+    agent.step("pause").starts("s1 stopped at app.py:");
+    agent.call("state", json!({ "thread": 2 })).has("app.py:4 in work").shows("mine = 7");
+    agent.call("step", json!({ "action": "continue", "wait": 0.1 })).starts("s1 running");
+    agent.step("pause").starts("s1 stopped at app.py:7");
+    agent.eval("lock.release()");
+    // The freed thread stops for the pause as soon as it can.
+    let last = (0..3).map(|_| agent.step("continue")).find(|reply| !reply.text.starts_with("s1 stopped"));
+    last.unwrap().starts("s1 exited 0");
+}

@@ -197,3 +197,15 @@ fn a_restart_ends_the_work_on_the_run_before() {
     agent.call("restart", json!({ "breakpoints": ["a.fake:1"] })).starts("s1 stopped at a.fake:1");
     agent.settle().starts("s1 stopped at a.fake:1").lacks("interrupted").lacks("evaluated");
 }
+
+#[test]
+fn a_namesake_that_owned_nothing_is_passed_over() {
+    let (sandbox, owner, onlooker) = two_agents();
+    for (agent, left) in [(owner, 1), (onlooker, 0)] {
+        agent.kill();
+        eventually("it is gone", || {
+            (sandbox.cli(&["daemon", "status", "--json"]).1.json()["clients"] == left).then_some(())
+        });
+    }
+    sandbox.client().call("breakpoints", json!({ "session": "s1", "remove": "all" })).has("no breakpoints");
+}

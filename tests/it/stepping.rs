@@ -23,14 +23,21 @@ fn running_out_of_time_is_a_normal_reply() {
 }
 
 #[test]
-fn a_pause_in_a_blocking_call_says_where_it_waits() {
+fn a_pause_stops_in_a_blocking_call() {
     let sandbox = Sandbox::new();
     let mut agent = sandbox.client();
-    let command = sandbox.program("app.py", "import os\nos.write(1, b'ready\\n'), os.read(0, 1)\nx = 1\n");
+    let command =
+        sandbox.program("app.py", "import os; n = 5\nos.write(1, b'ready\\n'), os.read(0, 1)\nx = 1\n");
     agent.call("launch", json!({ "command": command, "until": "ready" }));
-    agent.step("pause").starts("s1 running").has("app.py:2 in <module> `os.write").lacks("pydevd");
+    agent
+        .step("pause")
+        .starts("s1 stopped at app.py:2 in <module> (pause)")
+        .has("waiting inside a call")
+        .shows("n = 5");
+    agent.eval("n * 2").shows("n * 2 = 10");
+    agent.call("step", json!({ "wait": 0.1 })).starts("s1 running");
     agent.call("io", json!({ "send": "x" }));
-    agent.settle().starts("s1 stopped at app.py:3").has("(pause)");
+    agent.settle().starts("s1 stopped at app.py:3 in <module> (step)");
     agent.call("end", json!({}));
 
     let command = sandbox.program(

@@ -149,11 +149,9 @@ impl Service {
         if !whereabouts.is_named {
             whereabouts = Whereabouts::of(&self.hello, &roots(context).await);
         }
-        let registry = &self.host.registry;
         let name =
             self.hello.name.clone().or(context.client_info().map(|info| info.name)).unwrap_or_default();
-        let presence =
-            registry.clients.join(&name, &whereabouts.project, |project| registry.is_active(project));
+        let presence = self.host.registry.join(&name, &whereabouts.project);
         let caller = whereabouts.caller(&self.hello, presence.id, presence.name.clone());
         self.link.keep(Some(presence));
         caller

@@ -126,7 +126,14 @@ fn view(
             if breakpoint.binding != Binding::Unsent
                 || obstacle.as_ref().is_some_and(|found| found.0 == BreakpointStatus::Unbindable) =>
         {
-            (BreakpointStatus::Saved, never_acted(breakpoint, obstacle.map(|(_, why)| why)))
+            (
+                BreakpointStatus::Saved,
+                never_acted(
+                    breakpoint,
+                    obstacle.map(|(_, why)| why),
+                    run.is_some_and(|run| run.plan().forks_unseen),
+                ),
+            )
         }
         (Some(_), _) => (BreakpointStatus::Saved, None),
     };
@@ -206,14 +213,15 @@ pub fn no_statement(place: &Place, sources: &Sources) -> String {
     }
 }
 
-fn never_acted(breakpoint: &Breakpoint, obstacle: Option<String>) -> Option<String> {
+fn never_acted(breakpoint: &Breakpoint, obstacle: Option<String>, forks_unseen: bool) -> Option<String> {
+    let children = if forks_unseen { " in the first process; forked children are not debugged" } else { "" };
     let unreached = match (&breakpoint.site, &breakpoint.condition) {
         (Site::Line { .. }, None) => "the line did not run",
         (Site::Function { .. }, None) => "it was not called",
         (_, Some(_)) => "the condition was never true there, or the code did not run",
     };
     match breakpoint.hit {
-        _ if breakpoint.hits == 0 => Some(obstacle.unwrap_or_else(|| unreached.to_owned())),
+        _ if breakpoint.hits == 0 => Some(obstacle.unwrap_or_else(|| format!("{unreached}{children}"))),
         Some(hit) if breakpoint.hits < hit => Some(format!("hit {hit} never came")),
         _ => None,
     }

@@ -7,7 +7,7 @@ use super::{history, output};
 use crate::error::{Error, Result};
 use crate::model::*;
 use crate::os;
-use crate::render::fit;
+use crate::render::{fit, mask};
 use crate::session::{Outcome, Reader, Session, Snapshot};
 
 const ENDING: std::time::Duration = std::time::Duration::from_secs(3);
@@ -120,10 +120,17 @@ impl<'a> Briefing<'a> {
         match ending {
             Some(Ending::Failed(failure)) if is_news => (error, self.report.detail) = (Some(failure), None),
             Some(Ending::Lost(_)) => {
-                self.report.next = Some("debug_restart starts it again, with its breakpoints".into())
+                let advice = match &self.snapshot.record.start {
+                    Start::Attach(_) => "debug_restart attaches again, with its breakpoints",
+                    Start::Launch(target) if target.args.iter().any(|arg| arg.contains(mask::OPENING)) => {
+                        "debug_launch it again; its credential was not stored"
+                    }
+                    Start::Launch(_) => "debug_restart starts it again, with its breakpoints",
+                };
+                self.report.next = Some(advice.into());
             }
             Some(_) => {}
-            None => self.add_running().await,
+            None => self.add_running(),
         }
         if !self.snapshot.phase.is_live() {
             self.shown.stop = self.snapshot.stops;
@@ -134,7 +141,7 @@ impl<'a> Briefing<'a> {
         Told { error, ..self.introduce(wants).await }
     }
 
-    async fn add_running(&mut self) {
+    fn add_running(&mut self) {
         let waiting = self.snapshot.waiting.iter().map(|stop| format!("also stopped: {stop}"));
         self.report.notes.extend(self.snapshot.busy.iter().cloned().chain(waiting));
         if self.snapshot.is_unheld {
@@ -143,7 +150,7 @@ impl<'a> Briefing<'a> {
                     .into(),
             );
         } else if self.snapshot.pausing {
-            self.add_blocked_threads().await;
+            self.report.notes.push("the pause is pending: the debugger has not stopped it yet".into());
         } else if self
             .report
             .output
@@ -159,38 +166,6 @@ impl<'a> Briefing<'a> {
             self.report.next =
                 Some("debug_state with wait waits for more; debug_step action=pause stops it now".into());
         }
-    }
-
-    /// A thread that waits inside a native call cannot stop, but where it waits can be read.
-    async fn add_blocked_threads(&mut self) {
-        let Some(run) = self.session.run() else { return };
-        let mut places = Vec::new();
-        for link in run.links().iter().filter(|link| link.has_helper()).take(4) {
-            let stacks = link
-                .ask::<Vec<Vec<dapmcp_protocol::dap::StackFrame>>>(
-                    serde_json::json!({ "ask": "where" }),
-                    None,
-                )
-                .await;
-            for frames in stacks.unwrap_or_default() {
-                let located = frames
-                    .iter()
-                    .filter_map(|frame| Some((link.place(&frame.source, frame.line)?, &frame.name)));
-                let found = located.into_iter().find(|((_, origin), _)| *origin == Origin::Project);
-                places.extend(found.map(|((place, _), function)| {
-                    let text = fit::clip(&run.sources.line(&place.file, place.line).unwrap_or_default(), 80);
-                    format!("{} in {function} `{text}`", place.shown(&run.setting.project))
-                }));
-            }
-        }
-        places.dedup();
-        self.report.notes.push(match places.is_empty() {
-            true => "the pause is pending: the debugger has not stopped it yet".to_owned(),
-            false => format!(
-                "the pause is pending: it stops when the call that blocks it returns, at {}",
-                places[..places.len().min(5)].join("; ")
-            ),
-        });
     }
 
     /// Adds to the first line.

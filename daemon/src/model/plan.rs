@@ -5,10 +5,14 @@
 //! and `${event.FIELD}` in a program that starts on an event.
 
 use std::path::PathBuf;
+use std::process::Output;
+use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use serde_json::Value as Json;
 
 use super::{Env, Location, Quirks};
+use crate::error::Result;
 
 /// A process to start. No shell runs.
 #[derive(Clone, Default)]
@@ -23,6 +27,7 @@ pub struct Plan {
     /// Such as `debugpy, .venv/bin/python`.
     pub debugger: String,
     pub install: Option<Install>,
+    pub build: Option<Build>,
     pub adapter: Endpoint,
     pub request: Request,
     pub body: Json,
@@ -38,6 +43,8 @@ pub struct Plan {
     pub binary: Option<PathBuf>,
     /// Why no line can bind, if that is known beforehand.
     pub unbindable: Option<String>,
+    /// The program may start children that run its code, and that the debugger does not follow.
+    pub forks_unseen: bool,
     /// Where the runtime's own library lives.
     pub library_roots: Vec<PathBuf>,
     /// Where a location's file is looked up when the project does not have it.
@@ -45,6 +52,8 @@ pub struct Plan {
     /// Pairs of a directory as the program knows it and as it is here.
     pub source_map: Vec<(String, PathBuf)>,
     pub notes: Vec<String>,
+    /// The exit code by which a test runner says that it found no test.
+    pub no_tests_exit: Option<i64>,
     pub quirks: Quirks,
 }
 
@@ -54,6 +63,7 @@ impl Plan {
         Self {
             debugger: debugger.into(),
             install: None,
+            build: None,
             adapter,
             request: Request::Launch,
             body,
@@ -64,10 +74,12 @@ impl Plan {
             entry: None,
             binary: None,
             unbindable: None,
+            forks_unseen: false,
             library_roots: Vec::new(),
             search_roots: Vec::new(),
             source_map: Vec::new(),
             notes: Vec::new(),
+            no_tests_exit: None,
             quirks: Quirks::default(),
         }
     }
@@ -105,6 +117,20 @@ pub enum Program {
     OnEvent { event: &'static str, spawn: Spawn },
     /// Nobody: it runs already, and is not ours to end.
     Foreign { pid: Option<u32> },
+}
+
+/// Makes the program. What it made is known only afterwards, and fills the request's placeholders.
+#[derive(Clone)]
+pub struct Build {
+    pub doing: String,
+    pub spawn: Spawn,
+    /// Given the output of a build that succeeded.
+    pub choose: Arc<dyn Fn(Output) -> BoxFuture<'static, Result<Built>> + Send + Sync>,
+}
+
+pub struct Built {
+    pub values: Vec<(String, String)>,
+    pub notes: Vec<String>,
 }
 
 /// Fetches a missing debugger. Each way is a list of commands that fill `${staging}`; the first way

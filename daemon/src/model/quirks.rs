@@ -62,6 +62,9 @@ pub struct Helper {
     pub after: &'static str,
     /// It knows whether the program exited or was killed, which the `exited` event hides.
     pub knows_exit: bool,
+    /// How the debugger refuses a frame of a thread that is blocked in a native call, and so could
+    /// not stop. The helper can still read that frame from another thread.
+    pub blocked_refusal: Option<&'static str>,
 }
 
 impl Default for Quirks {

@@ -22,6 +22,8 @@ pub struct Stop {
     pub hits: Vec<Hit>,
     /// The step that ended here, if one did.
     pub step: Option<Move>,
+    /// The thread is inside a native call, and will stop in earnest when that returns.
+    pub blocked: bool,
     /// A function has just returned to this frame.
     pub returned: bool,
     /// The output from this offset on only restates the exception and the stack.

@@ -2,6 +2,7 @@
 //! chooses its debugger.
 
 mod attach;
+mod cargo;
 mod command_line;
 mod native;
 mod python;
@@ -136,6 +137,9 @@ async fn choose(words: &[String], target: &Target, context: &mut Context) -> Res
     let adapter = named.or_else(|| by_extension().map(|(name, _)| name.clone()));
     match adapter.as_deref() {
         Some(debugpy::NAME) => python::plan(words, context).await,
+        None | Some(lldb::NAME) if Path::new(&words[0]).file_stem().is_some_and(|name| name == "cargo") => {
+            cargo::plan(words, context).await
+        }
         Some(lldb::NAME) => native::plan(words, context).await,
         Some(name) => {
             let program = program(&words[0], context)?;

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use object::{Object, ObjectSection, ReadCache};
+use object::{Object, ObjectSection, ObjectSymbol, ReadCache};
 
 use super::program;
 use crate::adapters::{Context, lldb};
@@ -38,9 +38,20 @@ pub fn symbols(path: &Path) -> Option<Symbols> {
     })
 }
 
+/// Rust's library imports `fork` only in order to start other programs.
+fn calls_fork(path: &Path) -> Option<bool> {
+    let cache = ReadCache::new(File::open(path).ok()?);
+    let binary = object::File::parse(&cache).ok()?;
+    let imports = |wanted: &[&str]| {
+        binary.dynamic_symbols().any(|symbol| symbol.name().is_ok_and(|name| wanted.contains(&name)))
+    };
+    Some(imports(&["fork", "daemon"]) && !imports(&["pidfd_spawnp", "posix_spawnp"]))
+}
+
 /// What a plan should know about the executable that it debugs.
 pub fn describe(plan: &mut Plan, program: &Path, project: &Path) {
     plan.binary = Some(program.to_owned());
+    plan.forks_unseen = calls_fork(program).unwrap_or(false);
     if symbols(program) == Some(Symbols::Missing) {
         let shown = shown_path(&dapmcp_protocol::paths::real_path(program), project);
         plan.unbindable = Some(format!("{shown} has no debug information"));
@@ -50,13 +61,12 @@ pub fn describe(plan: &mut Plan, program: &Path, project: &Path) {
 
 pub async fn plan(words: &[String], context: &Context) -> Result<Plan> {
     const TOOLS: &[&str] = &[
-        "cargo", "make", "ctest", "go", "node", "npm", "npx", "java", "mvn", "ruby", "php", "dotnet", "uv",
-        "sh", "bash",
+        "make", "ctest", "go", "node", "npm", "npx", "java", "mvn", "ruby", "php", "dotnet", "uv", "sh",
+        "bash",
     ];
     let word = &words[0];
     let unsupported = |what: &str| {
-        let next =
-            "give a Python script or module, or a C, C++ or Rust executable built with debug information";
+        let next = "give a Python script or module, `cargo run` or `cargo test`, or a C, C++ or Rust executable built with debug information";
         Error::new(Code::BadCommand, format!("{word} is {what}"), next)
     };
     if TOOLS.contains(&word.as_str()) && !context.cwd.join(word).is_file() {

@@ -161,6 +161,16 @@ pub async fn plan(words: &[String], context: &mut Context) -> Result<Plan> {
             "correct the name or `cwd`, or install it in that environment",
         ));
     }
+    let runner = script
+        .as_deref()
+        .and_then(Path::file_name)
+        .map_or(module.into(), |name| name.to_string_lossy())
+        .into_owned();
+    let is_pytest = ["pytest", "py.test"].contains(&&*runner);
+    if is_pytest {
+        let arguments = if script.is_some() { 1 } else { 2 };
+        run.splice(arguments..arguments, debugpy::PYTEST_PLUGIN.map(Into::into));
+    }
     let file = script
         .map(|script| if script.is_dir() { script.join("__main__.py") } else { script })
         .or(python.module.clone().flatten());
@@ -168,7 +178,12 @@ pub async fn plan(words: &[String], context: &mut Context) -> Result<Plan> {
         spot: Spot::Line { file: file.display().to_string(), line: 1 },
         condition: None,
     });
-    Ok(Plan { entry, ..debugpy::launch(&python, &options, &run, context).await? })
+    let mut plan = Plan { entry, ..debugpy::launch(&python, &options, &run, context).await? };
+    if runner == "unittest" {
+        debugpy::stop_at_unittest_failures(&mut plan);
+    }
+    plan.no_tests_exit = (is_pytest || runner == "unittest").then_some(5);
+    Ok(plan)
 }
 
 /// What `activate` does, so that the program's children find the same environment.

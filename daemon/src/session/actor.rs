@@ -52,6 +52,8 @@ pub struct Summary {
     pub updated: u64,
     pub touched: u64,
     pub starter: Option<ClientId>,
+    /// The clients that have breakpoints in it.
+    pub owners: Vec<String>,
 }
 
 impl Session {
@@ -244,11 +246,16 @@ fn summarize(state: &State) -> Summary {
         Some(_) => None,
         None => state.current.as_ref().map(|stop| state.describe(stop)),
     };
+    let mut owners: Vec<&String> =
+        state.record.breakpoints.iter().map(|breakpoint| &breakpoint.owner).collect();
+    owners.dedup();
+    let owners = owners.into_iter().cloned().collect();
     Summary {
         phase: state.phase(),
         place,
         updated: state.record.updated,
         touched: state.touched,
         starter: state.starter,
+        owners,
     }
 }

@@ -83,6 +83,13 @@ impl State {
         let removed: Vec<String> =
             standing().filter(|breakpoint| ids.contains(&breakpoint.id)).map(describe).collect();
         if self.retire(|breakpoint| ids.contains(&breakpoint.id)) {
+            // Stops at them that have not been shown yet are no longer wanted either.
+            self.waiting.retain(|stop| {
+                stop.hits.is_empty() || stop.hits.iter().any(|hit| !ids.contains(&hit.breakpoint))
+            });
+            if self.current.is_none() {
+                self.release_bystanders();
+            }
             self.log(EntryKind::Edit, Some(by), format!("removed breakpoint {}", removed.join(", ")));
             self.save();
         }

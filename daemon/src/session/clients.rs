@@ -34,23 +34,21 @@ impl Clients {
         self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
-    /// A client takes the name of the namesake that last left its project, and with it that one's
-    /// breakpoints. Otherwise it gets the first of `name`, `name#2`, … that is free, and that was
-    /// not left in a project where `is_active` says work goes on.
-    pub fn join(&self, name: &str, project: &Path, is_active: impl Fn(&Path) -> bool) -> Presence {
+    /// A client takes the name of the namesake that last left breakpoints in its project, as `owns`
+    /// tells, and with it those breakpoints. Otherwise it gets the first of `name`, `name#2`, … that
+    /// is neither in use nor left on another's breakpoints.
+    pub(super) fn join(&self, name: &str, project: &Path, owns: impl Fn(&str, &Path) -> bool) -> Presence {
         let base = plain_name(name);
         let mut roll = self.roll();
         let is_namesake = |other: &str| other.split('#').next() == Some(&base);
-        let inherited = roll.departed.iter().find(|(other, at)| is_namesake(other) && at == project);
+        let inherited =
+            roll.departed.iter().find(|(other, at)| is_namesake(other) && at == project && owns(other, at));
         let is_free = |name: &String| {
             !roll.connected.values().any(|taken| taken == name)
-                && !roll.departed.iter().any(|(left, at)| left == name && is_active(at))
+                && !roll.departed.iter().any(|(left, at)| left == name && owns(left, at))
         };
         let numbered = std::iter::once(base.clone()).chain((2..).map(|number| format!("{base}#{number}")));
-        let name = inherited
-            .filter(|_| is_active(project))
-            .map(|(name, _)| name.clone())
-            .or_else(|| numbered.into_iter().find(is_free));
+        let name = inherited.map(|(name, _)| name.clone()).or_else(|| numbered.into_iter().find(is_free));
         let name = name.unwrap_or(base);
         roll.departed.retain(|(left, _)| *left != name);
         roll.last_id += 1;

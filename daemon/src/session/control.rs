@@ -29,6 +29,8 @@ pub(super) struct LinkState {
     ready: bool,
     /// A `pause` went out, so a stop for that reason is ours.
     pause_sent: bool,
+    /// The stop being examined is `pause_blocked`'s.
+    blocked: bool,
     /// Our breakpoints behind each of the adapter's ids.
     pub adapter_ids: HashMap<i64, Vec<u32>>,
     /// Each thread's latest stop at a breakpoint.
@@ -167,15 +169,31 @@ impl State {
     }
 
     pub fn repeat_pause(&mut self) {
-        let running =
-            self.links.iter_mut().filter(|(_, link)| link.ready && link.activity == Activity::Running);
-        for (id, link) in running.filter(|_| self.pausing) {
-            let known =
-                self.threads.iter().filter(|((link, _), _)| link == id).min_by_key(|(_, number)| **number);
-            link.pause_sent = true;
-            self.effects
-                .push(Effect::Pause { link: *id, thread: known.map_or(1, |((_, thread), _)| *thread) });
+        let running = self
+            .links
+            .iter()
+            .filter(|(_, link)| self.pausing && link.ready && link.activity == Activity::Running);
+        for id in running.map(|(id, _)| *id).collect::<Vec<_>>() {
+            self.links.entry(id).and_modify(|link| link.pause_sent = true);
+            self.effects.push(Effect::Pause { link: id, thread: self.first_thread(id).unwrap_or(1) });
         }
+    }
+
+    /// A process whose threads are all blocked will stop before it runs another line, so it is shown
+    /// as stopped where it waits.
+    pub fn pause_blocked(&mut self, id: LinkId) {
+        let thread = self.first_thread(id);
+        if let Some(link) =
+            self.links.get_mut(&id).filter(|link| self.pausing && link.activity == Activity::Running)
+        {
+            link.blocked = true;
+            self.stopped(id, Stopped { reason: "pause".into(), thread_id: thread, ..Stopped::default() });
+        }
+    }
+
+    fn first_thread(&self, id: LinkId) -> Option<i64> {
+        let own = self.threads.iter().filter(|((link, _), _)| *link == id);
+        own.min_by_key(|(_, number)| **number).map(|((_, thread), _)| *thread)
     }
 
     pub fn is_pausing(&self) -> bool {
@@ -244,6 +262,12 @@ impl State {
             return;
         };
         let ours = stop.reason == Reason::Pause && std::mem::take(&mut link.pause_sent);
+        stop.blocked = std::mem::take(&mut link.blocked) && stop.reason == Reason::Pause;
+        if stop.blocked {
+            stop.notes.push(
+                "it is waiting inside a call on this line; a step waits for that call to return".into(),
+            );
+        }
         let mut show = wanted && !ours;
         let mut onward = (stop.thread_id, Move::Continue);
         if let Some(step) = link.step.as_mut() {
@@ -319,11 +343,16 @@ impl State {
         link.epoch += 1;
         (link.activity, link.step) = (Activity::Running, step);
         link.last_hits.iter_mut().for_each(|(of, hit)| hit.held &= action != Move::Continue && *of != thread);
-        self.effects.push(Effect::Move { link: id, epoch: link.epoch, action, thread });
+        // The pause that a blocked process still owes is the first part of its step.
+        if link.last.as_ref().is_some_and(|last| last.blocked) && action != Move::Continue {
+            link.pause_sent = true;
+        } else {
+            self.effects.push(Effect::Move { link: id, epoch: link.epoch, action, thread });
+        }
     }
 
     /// Resumes the processes that a pause stopped beside the one that was shown.
-    fn release_bystanders(&mut self) {
+    pub(super) fn release_bystanders(&mut self) {
         let held = self
             .links
             .iter()

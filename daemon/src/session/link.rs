@@ -176,14 +176,25 @@ impl Link {
     pub async fn ask<T: DeserializeOwned>(&self, mut question: Json, frame: Option<FrameRef>) -> Result<T> {
         let helper =
             self.quirks().helper.as_ref().ok_or_else(|| Error::internal("this debugger has no helper"))?;
-        let mut arguments = helper.arguments.clone();
         question["seconds"] = (self.setting.config.request_timeout().as_secs_f32() / 2.0).into();
+        let put = async |question: &Json, frame_id: Option<i64>| {
+            let mut arguments = helper.arguments.clone();
+            arguments["expression"] =
+                [helper.before, &hex(&question.to_string()), helper.after].concat().into();
+            frame_id.into_iter().for_each(|id| arguments["frameId"] = id.into());
+            self.in_turn(arguments).await.map(|found| found.result)
+        };
         if let Some(frame) = frame {
             (question["thread"], question["frame"]) = (frame.thread.into(), frame.index.into());
-            arguments["frameId"] = frame.id.into();
         }
-        arguments["expression"] = [helper.before, &hex(&question.to_string()), helper.after].concat().into();
-        let result = self.in_turn(arguments).await?.result;
+        let result =
+            match (put(&question, frame.map(|frame| frame.id)).await, frame.zip(helper.blocked_refusal)) {
+                (Err(error), Some((frame, refusal))) if error.message.contains(refusal) => {
+                    question["blocked_frame"] = frame.id.into();
+                    put(&question, None).await?
+                }
+                (result, _) => result?,
+            };
         let refused =
             |words: &str| Error::new(Code::AdapterError, words, "debug_state shows where things stand");
         let mut answer: Json = serde_json::from_str(result.trim_end().lines().last().unwrap_or(""))
@@ -192,6 +203,13 @@ impl Link {
             Some(words) => Err(refused(&(self.quirks().error_text)(words))),
             None => T::deserialize(answer["answer"].take()).map_err(Error::internal),
         }
+    }
+
+    /// Whether every thread that was asked to pause is waiting inside a native call, and so cannot.
+    pub async fn is_blocked(&self) -> bool {
+        let can_tell = self.has_helper()
+            && self.quirks().helper.as_ref().is_some_and(|helper| helper.blocked_refusal.is_some());
+        can_tell && self.ask(json!({ "ask": "blocked" }), None).await.unwrap_or(false)
     }
 
     /// An expression's value on one line.

@@ -10,6 +10,7 @@
 
 mod actor;
 mod breakpoints;
+mod build;
 mod clients;
 mod console;
 mod control;

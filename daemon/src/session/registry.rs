@@ -10,7 +10,7 @@ use dashmap::DashMap;
 use futures_util::future::join_all;
 
 use super::actor::Session;
-use super::clients::Clients;
+use super::clients::{Clients, Presence};
 use super::fate::Parting;
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
@@ -90,8 +90,15 @@ impl Registry {
         self.all().into_iter().filter(Session::is_live).collect()
     }
 
-    pub fn is_active(&self, project: &Path) -> bool {
-        self.sessions.iter().any(|session| session.is_live() && session.origin().project == project)
+    pub fn join(&self, name: &str, project: &Path) -> Presence {
+        let owners: Vec<_> =
+            self.live().into_iter().map(|session| (session.summary().owners, session)).collect();
+        let owns = |name: &str, at: &Path| {
+            owners.iter().any(|(owners, session)| {
+                session.origin().project == at && owners.iter().any(|owner| owner == name)
+            })
+        };
+        self.clients.join(name, project, owns)
     }
 
     /// Gives `record` an id. The debug session is live from here on, and must be started.

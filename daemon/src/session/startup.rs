@@ -11,7 +11,7 @@ use serde_json::{Value as Json, json};
 use super::actor::Session;
 use super::link::Link;
 use super::run::Run;
-use super::{install, listen, sync};
+use super::{build, install, listen, sync};
 use crate::config::MAX_LINKS;
 use crate::dap::Connection;
 use crate::error::{Code, Error, Result};
@@ -30,9 +30,14 @@ pub async fn start(session: &Session, run: &Arc<Run>) -> Result<()> {
     let (plan, number) = (run.plan(), run.number);
     if let Some(install) = &plan.install {
         let note = install::install(install).await?;
-        session.with(move |state| (state.building.take(), state.note(number, note))).await;
+        session.with(move |state| state.prepared(number, vec![note])).await;
     }
     let mut body = plan.body.clone();
+    if let Some(build) = &plan.build {
+        let Built { values, notes } = build::build(build).await?;
+        map_strings(&mut body, &|text| fill(text, &values));
+        session.with(move |state| state.prepared(number, notes)).await;
+    }
     if matches!(plan.program, Program::OnTerminal) {
         let streams = run.console.open(run, true).map_err(Error::internal)?;
         let terminal = streams.terminal().unwrap_or_default().to_owned();

@@ -140,6 +140,14 @@ impl State {
         self.save();
     }
 
+    /// The installation or the build is done.
+    pub(super) fn prepared(&mut self, run: u32, notes: Vec<String>) {
+        self.building.take_if(|_| run == self.run);
+        for note in notes {
+            self.note(run, note);
+        }
+    }
+
     pub fn request_end(&mut self, by: Option<&Actor>, how: &str) {
         if self.record.ending.is_none() && !std::mem::replace(&mut self.closing, true) {
             self.revoke_lease();

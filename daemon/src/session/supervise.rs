@@ -38,7 +38,8 @@ impl Session {
             allow(state)?;
             let (plan, custody) = (run.plan(), Custody { mark: run.mark.clone(), ..custody });
             state.begin(&by, run.number, plan.debugger.clone(), custody, session.output().end());
-            state.building = plan.install.as_ref().map(|install| format!("installing {}", install.what));
+            let installing = plan.install.as_ref().map(|install| format!("installing {}", install.what));
+            state.building = installing.or(plan.build.as_ref().map(|build| build.doing.clone()));
             for note in &plan.notes {
                 state.note(run.number, note.clone());
             }
@@ -78,6 +79,13 @@ async fn supervise(session: Session, run: Arc<Run>, previous: Option<Arc<Run>>) 
     let kill = run.facts.borrow().parting.as_ref().map_or(!run.is_attached(), |parting| parting.kill);
     tear_down(&run, kill).await;
     tracing::info!(session = %session.id(), "{}", crate::render::mask::text(&ending.to_string()));
+    if run.plan().no_tests_exit.is_some_and(|code| ending == Ending::Exited(Exit::Code(code))) {
+        session
+            .with(move |state| {
+                state.note(number, "no test ran: none was found, or none matches the filter".into())
+            })
+            .await;
+    }
     session.with(move |state| state.finish(number, ending)).await;
     run.done.cancel();
 }

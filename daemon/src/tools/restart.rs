@@ -32,7 +32,7 @@ pub async fn restart(call: &Call) -> Result<Told> {
     let mut notes = unmask(&mut record)?;
     notes.extend(
         (kept_env.is_none() && !record.start.is_attach())
-            .then(|| "it runs in your environment, since the first one is never stored".to_owned()),
+            .then(|| "it inherits your environment, since its first caller's is never stored".to_owned()),
     );
     let env = kept_env.unwrap_or_else(|| call.caller.env.clone());
     let files = record

@@ -15,7 +15,7 @@ use crate::session::{Pick, Resumed, Session, State};
 
 /// A pause is sent again at this interval, since one that crosses a step can get lost.
 const PAUSE_AGAIN: Duration = Duration::from_millis(700);
-const PAUSE_TRIES: usize = 4;
+const PAUSE_TRIES: usize = 6;
 
 pub async fn step(call: &Call) -> Result<Told> {
     let (args, wants) = (&call.args, Wants { eval: call.expressions()?, ..Wants::default() });
@@ -149,6 +149,13 @@ async fn pause(call: &Call, wants: &Wants) -> Result<Told> {
                 .await
             {
                 break;
+            }
+            for link in session.run().iter().flat_map(|run| run.links()).collect::<Vec<_>>() {
+                let id = link.id;
+                if link.is_blocked().await {
+                    session.with(move |state| state.pause_blocked(id)).await;
+                    break;
+                }
             }
             session.with(State::repeat_pause).await;
         }

@@ -57,7 +57,7 @@ use Kind::{Choice, Count, Flag, Index, List, Object, Seconds, Text};
 const COMMAND: Param = param(
     "command",
     Text,
-    "The line you would type to see the bug: `python3 app.py -v`, `python3 -m pkg`, `./build/app < in.txt`. No shell runs; a leading `cd DIR &&`, `NAME=value` and `< FILE` work.",
+    "The line you would type to see the bug: `python3 app.py -v`, `pytest tests/test_a.py::test_one`, `cargo test parses`, `./build/app < in.txt`. No shell runs; a leading `cd DIR &&`, `NAME=value` and `< FILE` work.",
 );
 const ARGS: Param = param("args", List, "More arguments, passed exactly as given.");
 const CWD: Param = param("cwd", Text, "Directory to run in. Default: yours.");
@@ -88,7 +88,7 @@ const FRAME: Param = param("frame", Index, "0 is innermost. Default: the frame t
 pub static TOOLS: &[Tool] = &[
     Tool {
         name: "debug_launch",
-        description: "Start a Python, C, C++ or Rust program under a debugger and wait for its first stop or its exit. A stop shows source, locals, stack and new output. Uncaught exceptions, panics and crashes stop it with no breakpoint. The debug session outlives you.",
+        description: "Start a Python, C, C++ or Rust program under a debugger and wait for its first stop or its exit. A stop shows source, locals, stack and new output. Uncaught exceptions, failing tests, panics and crashes stop it with no breakpoint. The debug session outlives you.",
         params: &[
             COMMAND,
             ARGS,
@@ -244,7 +244,7 @@ pub static TOOLS: &[Tool] = &[
     },
     Tool {
         name: "debug_restart",
-        description: "Run a debug session's command again, also after it has exited or was lost. Breakpoints follow their statements through your edits. Rebuild a compiled program first.",
+        description: "Run a debug session's command again, also after it has exited or was lost. Breakpoints follow their statements through your edits. Cargo rebuilds; rebuild any other compiled program first.",
         params: &[param("breakpoints", List, "Locations to add, as in debug_launch."), UNTIL, SESSION, WAIT],
         positional: Some("session"),
         access: Access::Runs,

@@ -6,14 +6,19 @@ import functools
 import os
 import sys
 import threading
+import time
 import types
 from typing import Any, Callable
 
 import pydevd
+from _pydev_bundle import pydev_log
 from _pydevd_bundle import pydevd_vars
+from _pydevd_bundle._debug_adapter.pydevd_base_schema import BaseSchema
+from _pydevd_bundle.pydevd_additional_thread_info import set_additional_thread_info
 from _pydevd_bundle.pydevd_comm_constants import CMD_RETURN
-from _pydevd_bundle.pydevd_constants import RETURN_VALUES_DICT
+from _pydevd_bundle.pydevd_constants import RETURN_VALUES_DICT, STATE_SUSPEND
 from _pydevd_bundle.pydevd_net_command import NetCommand
+from _pydevd_bundle.pydevd_utils import get_non_pydevd_threads
 
 from dapmcp_helper import Refusal, answer, expand, preview, variables
 from dapmcp_python_threads import Overdue, Turns, wake_resumed_threads, within
@@ -31,12 +36,20 @@ _tested = threading.local()
 _DEFINITIONS = (types.ModuleType, types.FunctionType, types.BuiltinFunctionType, type)
 
 
-def _frame() -> Any:
-    """The frame that the `evaluate` request named."""
+def _frame(question: Question) -> Any:
+    """The frame that the `evaluate` request named, or else one of a thread that is blocked."""
     frame: Any = sys._getframe()
-    while frame.f_code.co_name != "evaluate_expression":
-        frame = frame.f_back
-    return frame.f_locals["frame"]
+    if "blocked_frame" not in question:
+        while frame.f_code.co_name != "evaluate_expression":
+            frame = frame.f_back
+        return frame.f_locals["frame"]
+    wanted = BaseSchema._translate_id_from_dap(question["blocked_frame"])
+    for frame in sys._current_frames().values():
+        while frame is not None and id(frame) != wanted:
+            frame = frame.f_back
+        if frame is not None:
+            return frame
+    raise Refusal("that frame has returned")
 
 
 @functools.lru_cache(maxsize=256)
@@ -64,7 +77,7 @@ def _guarded(question: Question, work: Callable[[], Any]) -> Any:
 
 
 def _evaluated(question: Question) -> Any:
-    frame = _frame()
+    frame = _frame(question)
     return _guarded(question, lambda: _value(question["expression"], frame))
 
 
@@ -75,7 +88,7 @@ def _is_noise(name: Any, value: Any, in_module: bool) -> bool:
 
 
 def _scope(question: Question) -> dict[str, Any]:
-    frame, describe = _frame(), Describer(question["inert"])
+    frame, describe = _frame(question), Describer(question["inert"])
     scope = frame.f_globals if question["name"] == "globals" else frame.f_locals
     in_module = scope is frame.f_globals
     named = [(name, value) for name, value in list(scope.items()) if not _is_noise(name, value, in_module)]
@@ -98,7 +111,7 @@ def _test(question: Question) -> bool:
 
 
 def _set(question: Question) -> None:
-    frame, statement = _frame(), f"{question['target']} = {question['expression']}"
+    frame, statement = _frame(question), f"{question['target']} = {question['expression']}"
     _guarded(question, lambda: pydevd_vars.evaluate_expression(_debugger, frame, statement, is_exec=True))
 
 
@@ -120,18 +133,18 @@ def _is_debugger(file: str) -> bool:
     return os.path.realpath(file).startswith(_debugpy) or file.endswith(("runpy.py", "<frozen runpy>"))
 
 
-def _where(_: Question) -> list[list[dict[str, Any]]]:
-    stacks = []
-    for innermost in sys._current_frames().values():
-        frames: list[dict[str, Any]] = []
-        frame: Any = innermost
-        while frame is not None and len(frames) < 64:
-            code = frame.f_code
-            if not _is_debugger(code.co_filename):
-                frames.append({"name": code.co_name, "line": frame.f_lineno, "source": {"path": code.co_filename}})
-            frame = frame.f_back
-        stacks.append(frames)
-    return stacks[:50]
+def _is_blocked(_: Question) -> bool:
+    """Every thread is to stop before its next line, and none has moved for a while."""
+
+    def positions() -> dict[int, tuple[int, int]]:
+        frames = sys._current_frames()
+        return {ident: (id(frames[ident]), frames[ident].f_lasti) for ident in threads if ident in frames}
+
+    threads = {thread.ident: thread for thread in get_non_pydevd_threads()}
+    first = positions()
+    time.sleep(0.05)
+    will_stop = all(set_additional_thread_info(thread).pydev_state == STATE_SUSPEND for thread in threads.values())
+    return bool(first) and will_stop and positions() == first
 
 
 _HANDLERS: dict[str, Callable[[Question], Any]] = {
@@ -141,7 +154,7 @@ _HANDLERS: dict[str, Callable[[Question], Any]] = {
     "test": _test,
     "set": _set,
     "loaded": lambda question: _loaded(question["files"]),
-    "where": _where,
+    "blocked": _is_blocked,
 }
 
 
@@ -208,3 +221,5 @@ def _dispose(*args: Any, **kwargs: Any) -> None:
 
 
 _debugger.dispose_and_kill_all_pydevd_threads = _dispose
+# pydevd would write its own harmless complaints among the program's output.
+pydev_log.critical = pydev_log.info

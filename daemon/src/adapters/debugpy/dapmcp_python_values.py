@@ -90,9 +90,11 @@ class Describer:
         fields = _named(lambda: _fields(value))
         is_generated = "__dataclass_fields__" in vars(owner) and hasattr(own_repr, "__wrapped__")
         runs_code = self.inert and owner not in (type, types.GeneratorType)
-        if owner is object or is_generated or runs_code or cls in _hung_types:
+        if owner is object or is_generated or runs_code:
             return Shape(cls.__name__, "()", fields) if _fields(value) else Shape(f"<{cls.__name__}>")
         try:
+            if cls in _hung_types:
+                raise Overdue
             text = within(REPR_SECONDS, lambda: repr(value))
         except Overdue:
             _hung_types.add(cls)

@@ -257,6 +257,13 @@ pub async fn launch(
     Ok(Plan { program: Program::OnEvent { event: "debugpyWaitingForServer", spawn }, ..plan })
 }
 
+/// The arguments that have pytest stop at a failing test.
+pub const PYTEST_PLUGIN: [&str; 2] = ["-p", "dapmcp_python_tests"];
+
+pub fn stop_at_unittest_failures(plan: &mut Plan) {
+    plan.quirks.prelude.push(run("__import__('dapmcp_python_tests').watch_unittest()"));
+}
+
 /// debugpy has gdb load it into the process, or LLDB on macOS.
 pub async fn attach_to_process(python: &Python, pid: u32, context: &Context) -> Result<Plan> {
     if std::env::consts::OS == "linux" && process::which("gdb", &context.env, &context.cwd).is_none() {
@@ -292,6 +299,7 @@ fn quirks() -> Quirks {
     const NO_DELAY: &str = "__import__('pydevd').get_global_debugger().writer.sock.setsockopt(6, 1, 1)";
     let helper = loading_expression(&[
         ("dapmcp_python_threads", include_str!("dapmcp_python_threads.py")),
+        ("dapmcp_python_tests", include_str!("dapmcp_python_tests.py")),
         ("dapmcp_python_values", include_str!("dapmcp_python_values.py")),
         ("dapmcp_python", include_str!("dapmcp_python.py")),
     ]);
@@ -304,6 +312,7 @@ fn quirks() -> Quirks {
             before: "__import__('dapmcp_python').ask('",
             after: "')",
             knows_exit: false,
+            blocked_refusal: Some("Unable to find thread"),
         }),
         condition: |condition, _| {
             Some(format!("__import__('dapmcp_python').holds('{}')", hex(condition.unwrap_or(""))))

@@ -9,7 +9,7 @@ A question is JSON with an `ask`; the answer is `{"answer": ...}` or `{"error": 
     test    expression                           true or false
     set     target, expression                   null
     loaded  files                                those that the program has loaded
-    where                                        the innermost frames of threads that run
+    blocked                                      whether a pause waits only for native calls
     exit                                         ["code" or "signal", number], or null
 
 Every read is bounded, whatever the size of the value.

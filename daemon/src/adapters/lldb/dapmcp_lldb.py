@@ -76,7 +76,6 @@ def command(debugger: Any, question: str, result: Any, _internal: Any) -> None:
         "show": in_frame(lambda e, asked: preview(e.describe, e.evaluate(asked["expression"]))[0]),
         "test": in_frame(lambda e, asked: e.test(asked["expression"])),
         "set": in_frame(lambda e, asked: e.assign(asked["target"], asked["expression"])),
-        "where": lambda _: [],
         "exit": lambda _: _exit(debugger),
     }
     result.AppendMessage(answer(question.strip(), handlers))

@@ -130,6 +130,7 @@ fn quirks() -> Quirks {
             before: "`dapmcp ",
             after: "",
             knows_exit: true,
+            blocked_refusal: None,
         }),
         condition,
         exception_filters: Some([&[], &["cpp_throw"]]),
