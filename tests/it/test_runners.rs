@@ -16,7 +16,7 @@ fn pytest() {
             .launch(command, &[])
             .has(" stopped at test_sum.py:10 in test_total")
             .has("AssertionError: assert 4 == 5");
-        stop.shows("total = 4").lacks("@py").at_most(1200);
+        stop.shows("total = 4").lacks("@py").lacks("bin/pytest").at_most(1200);
         agent.eval("total * 2").shows("total * 2 = 8");
         agent.step("continue").has(" exited 1").has("1 failed").lacks("warning");
     }

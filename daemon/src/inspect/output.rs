@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use crate::model::{OutputLine, OutputView};
+use crate::model::{Earlier, OutputLine, OutputView};
 use crate::render::fit;
 use crate::store::{Chunk, Output};
 
@@ -85,7 +85,12 @@ pub fn tail(output: &Output, span: Range<u64>, most: usize, mut room: Room) -> O
     }
     lines.extend(Some(output.dropped(from)).filter(|dropped| *dropped > 0 && first > from).map(gap));
     lines.reverse();
-    OutputView { lines, cursor: end + 1, earlier: (first > from).then(|| (first - from, from + 1)), later: 0 }
+    OutputView {
+        lines,
+        cursor: end + 1,
+        earlier: (first > from).then(|| Earlier { bytes: first - from, since: from + 1 }),
+        later: 0,
+    }
 }
 
 /// The lines from offset `from` on, as many as fit.
@@ -147,7 +152,10 @@ pub fn grep(output: &Output, from: u64, pattern: &Regex, last: Option<usize>, mu
                 while lines.len() >= last.unwrap_or(usize::MAX) || !room.take(&shown) {
                     let Some(oldest) = last.and_then(|_| lines.pop_front()) else { break 'scanning };
                     room.bytes += room.cost(&oldest);
-                    earlier = Some((lines.front().unwrap_or(&shown).cursor - 1 - from, from + 1));
+                    earlier = Some(Earlier {
+                        bytes: lines.front().unwrap_or(&shown).cursor - 1 - from,
+                        since: from + 1,
+                    });
                 }
                 lines.push_back(shown);
             }

@@ -6,7 +6,7 @@ use std::path::Path;
 use dapmcp_protocol::dap::Stopped;
 use serde_json::Value as Json;
 
-use super::{Exception, Reason};
+use super::{Exception, Reason, Stop};
 
 #[derive(Clone)]
 pub struct Quirks {
@@ -42,7 +42,7 @@ pub struct Quirks {
     /// The reason for a stop, where the event gives a false one.
     pub reason: fn(&Stopped) -> Option<Reason>,
     /// A better account of an exception, given the end of the program's output.
-    pub last_words: fn(&Exception, &str) -> Option<Exception>,
+    pub last_words: fn(&Exception, &Stop, &str) -> Option<Exception>,
     /// A frame of this name starts the traceback of an earlier exception. Returns that one's message.
     pub earlier_exception: fn(&str) -> Option<&str>,
     pub function_name: fn(&str) -> String,
@@ -85,7 +85,7 @@ impl Default for Quirks {
             leaves_early_stops: false,
             repeats_held_stops: false,
             reason: |_| None,
-            last_words: |_, _| None,
+            last_words: |_, _, _| None,
             earlier_exception: |_| None,
             function_name: str::to_owned,
             error_text: str::to_owned,

@@ -94,11 +94,13 @@ sparse! {
 
     /// `cursor` is the `since` that continues from here.
     OutputView(lines: Vec<OutputLine>, cursor: u64) {
-        /// Bytes left out before the lines, and the `since` that gets them.
-        earlier: Option<(u64, u64)>,
+        earlier: Option<Earlier>,
         /// Bytes that follow the lines.
         later: u64,
     }
+
+    /// The bytes left out before some lines, and the `since` that gets them.
+    Earlier(bytes: u64, since: u64) {}
 
     /// A line of output, or the mark for `dropped` bytes that are no longer stored.
     OutputLine() { text: Option<String>, unfinished: bool, dropped: u64, cursor: u64 }

@@ -240,8 +240,10 @@ fn breakpoint(view: &BreakpointView) -> String {
 }
 
 fn output(view: &OutputView) -> Section {
-    let mut lines = vec![match view.earlier {
-        Some((bytes, since)) => format!("output: {bytes} earlier bytes at debug_io since={since}, then"),
+    let mut lines = vec![match &view.earlier {
+        Some(Earlier { bytes, since }) => {
+            format!("output: {bytes} earlier bytes at debug_io since={since}, then")
+        }
         None => "output:".to_owned(),
     }];
     lines.extend(view.lines.iter().map(|line| {

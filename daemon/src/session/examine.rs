@@ -145,7 +145,7 @@ impl Examination<'_> {
             .saturating_sub(32 << 10)
             .max(self.session.read(|state| state.record.output_start).await);
         let recent = output.read(since, 32 << 10);
-        let told = (quirks.last_words)(&exception, &String::from_utf8_lossy(&recent.bytes));
+        let told = (quirks.last_words)(&exception, &self.stop, &String::from_utf8_lossy(&recent.bytes));
         let backtrace = quirks
             .backtrace_heading
             .filter(|_| exception.kind == "panic")

@@ -46,7 +46,10 @@ pub fn origin(file: &Path, project: &Path, library_roots: &[PathBuf]) -> Origin 
     }
     let below = file.strip_prefix(project).unwrap_or(file);
     let roots = library_roots.iter().map(PathBuf::as_path).chain(SYSTEM.iter().map(Path::new));
-    let installed = below.iter().any(|part| INSTALLED.iter().any(|name| part == *name))
+    let is_console_script =
+        file.ancestors().nth(2).is_some_and(|root| root != project && root.join("pyvenv.cfg").is_file());
+    let installed = is_console_script
+        || below.iter().any(|part| INSTALLED.iter().any(|name| part == *name))
         || roots.filter(|root| !project.starts_with(root)).any(|root| file.starts_with(root));
     if installed { Origin::Library } else { Origin::Project }
 }

@@ -5,11 +5,34 @@ This module is also a pytest plugin. PYTEST_DONT_REWRITE
 
 from __future__ import annotations
 
+import ctypes
+import sys
 import threading
 from typing import Any
 
 import pydevd
 from _pydevd_bundle.pydevd_additional_thread_info import set_additional_thread_info
+
+
+class _Untraced:
+    """As inside a trace function. Otherwise the thread would stop in the very code that is stopping it."""
+
+    def __init__(self, thread: Any) -> None:
+        self.info = set_additional_thread_info(thread)
+
+    def __enter__(self) -> None:
+        self.info.is_tracing += 1
+        self.switch("PyThreadState_EnterTracing")
+
+    def __exit__(self, *_: object) -> None:
+        self.switch("PyThreadState_LeaveTracing")
+        self.info.is_tracing -= 1
+
+    def switch(self, function: str) -> None:
+        """From Python 3.12 pydevd uses `sys.monitoring`, which pays no heed to `is_tracing`."""
+        if hasattr(sys, "monitoring"):
+            state = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_Get", ctypes.pythonapi))()
+            ctypes.PYFUNCTYPE(None, ctypes.c_void_p)((function, ctypes.pythonapi))(state)
 
 
 def _stop_at(failure: tuple[Any, Any, Any]) -> None:
@@ -19,12 +42,8 @@ def _stop_at(failure: tuple[Any, Any, Any]) -> None:
         trace = trace.tb_next
     if not frames or debugger is None or not debugger.break_on_uncaught_exceptions:
         return
-    info = set_additional_thread_info(thread)
-    info.is_tracing += 1
-    try:
+    with _Untraced(thread):
         debugger.do_stop_on_unhandled_exception(thread, frames[-1], {id(frame): frame for frame in frames}, failure)
-    finally:
-        info.is_tracing -= 1
 
 
 def pytest_exception_interact(call: Any) -> None:

@@ -325,7 +325,7 @@ fn quirks() -> Quirks {
         earlier_exception: |name| Some(name.strip_prefix("[Chained Exc: ")?.rsplit_once("] ")?.0),
         function_name: |name| name.trim_end_matches(" (Current frame)").to_owned(),
         // An uncaught exception's type is followed by a note on where the thread really is.
-        last_words: |exception, _| {
+        last_words: |exception, _, _| {
             let (kind, _) = exception.kind.split_once("  (note: full exception trace")?;
             Some(Exception { kind: kind.trim().to_owned(), ..exception.clone() })
         },

@@ -182,19 +182,19 @@ fn reason(event: &Stopped) -> Option<Reason> {
 }
 
 /// A panic's or an abort's message is only in the output.
-fn last_words(exception: &Exception, output: &str) -> Option<Exception> {
+fn last_words(exception: &Exception, stop: &Stop, output: &str) -> Option<Exception> {
     let lines: Vec<&str> = output.lines().collect();
     let (kind, message, uncaught) = match exception.kind.as_str() {
         "panic" => {
-            let start = lines.iter().rposition(|line| line.contains("panicked at "))?;
-            let is_message =
-                |line: &&&str| !line.starts_with("note: run with") && !line.starts_with("stack backtrace:");
+            let start = panic_heading(&lines, stop)?;
+            let ends = ["note: run with", "stack backtrace:", "thread '"];
+            let message =
+                lines[start + 1..].iter().take_while(|line| !ends.iter().any(|end| line.starts_with(end)));
             (
                 "panic",
-                lines[start + 1..]
-                    .iter()
-                    .take_while(is_message)
+                message
                     .map(|line| line.trim())
+                    .filter(|line| !line.is_empty())
                     .collect::<Vec<_>>()
                     .join("; "),
                 None,
@@ -218,6 +218,26 @@ fn last_words(exception: &Exception, output: &str) -> Option<Exception> {
         _ => return None,
     };
     Some(Exception { kind: kind.to_owned(), message, uncaught })
+}
+
+/// Several threads may panic at once, as tests do. This one's heading has its id or, before Rust
+/// printed ids, the place of one of its frames.
+fn panic_heading(lines: &[&str], stop: &Stop) -> Option<usize> {
+    let own_id = format!("({}) panicked at ", stop.thread_id);
+    let is_at = |line: &str, place: &Place| {
+        line.contains(&format!(
+            "{}:{}:",
+            place.file.file_name().unwrap_or_default().to_string_lossy(),
+            place.line
+        ))
+    };
+    let places = || stop.stack.frames.iter().filter_map(|frame| frame.place.as_ref());
+    let by_place = || {
+        lines
+            .iter()
+            .rposition(|line| line.contains("panicked at ") && places().any(|place| is_at(line, place)))
+    };
+    lines.iter().rposition(|line| line.contains(&own_id)).or_else(by_place)
 }
 
 /// Without parameters, template arguments and Rust's hash, and with Rust's escapes undone.
@@ -266,6 +286,17 @@ fn error_text(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_panic_s_message_is_its_own_thread_s() {
+        let output =
+            "thread 'a' (7) panicked at x.rs:1:1:\nmine\n\nthread 'b' (8) panicked at x.rs:1:1:\ntheirs\n";
+        let panic = Exception { kind: "panic".into(), ..Exception::default() };
+        let told = |thread_id| {
+            last_words(&panic, &Stop { thread_id, ..Stop::default() }, output).map(|told| told.message)
+        };
+        assert_eq!([told(7), told(8), told(9)], [Some("mine".into()), Some("theirs".into()), None]);
+    }
 
     #[test]
     fn function_names_are_short_and_readable() {
