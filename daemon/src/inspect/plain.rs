@@ -17,6 +17,11 @@ async fn scopes(link: &Link, frame: FrameRef) -> Result<Vec<dap::Scope>> {
     link.request::<dap::Scopes>("scopes", json!({ "frameId": frame.id })).await.map(|body| body.scopes)
 }
 
+/// One spelling for a scope: debuggers and callers differ in case, and in `global` or `globals`.
+pub fn scope_name(name: &str) -> String {
+    format!("{}s", name.to_lowercase().trim_end_matches('s'))
+}
+
 /// The scopes that make up "locals": those that say so, or else the first that is cheap.
 fn are_local(scopes: &[dap::Scope]) -> Vec<bool> {
     let says_so = |scope: &dap::Scope| {
@@ -52,7 +57,7 @@ pub async fn scope(link: &Link, frame: FrameRef, name: &str) -> Result<Vec<Value
     let scopes = scopes(link, frame).await?;
     let is_wanted = |(scope, local): &(&dap::Scope, bool)| match name {
         "locals" => *local,
-        _ => scope.name.to_lowercase().trim_end_matches('s') == name.trim_end_matches('s'),
+        _ => scope_name(&scope.name) == scope_name(name),
     };
     let wanted: Vec<_> = scopes.iter().zip(are_local(&scopes)).filter(is_wanted).collect();
     if wanted.is_empty() && name != "locals" {

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use super::briefing::{Briefing, stop_view};
+use super::plain::scope_name;
 use super::view::View;
 use crate::model::*;
 use crate::os::files;
@@ -292,7 +293,7 @@ impl Briefing<'_> {
         let names: Vec<String> = wants
             .scopes
             .iter()
-            .map(|name| format!("{}s", name.to_lowercase().trim_end_matches('s')))
+            .map(|name| scope_name(name))
             .filter(|name| !name.starts_with("local"))
             .collect();
         for name in names.iter().take(8) {
@@ -307,7 +308,7 @@ impl Briefing<'_> {
                 .other_scopes()
                 .await
                 .into_iter()
-                .filter(|name| !names.contains(&format!("{}s", name.trim_end_matches('s'))))
+                .filter(|name| !names.contains(&scope_name(name)))
                 .collect();
         }
     }
@@ -325,16 +326,13 @@ impl Briefing<'_> {
             .filter(|_| !more && wants.frames.is_none());
         frames.truncate(last_own.map_or(usize::MAX, |last| last.max(index - first) + 1));
         let mut views = fit::frames(&frames, first, index, wants.frames.is_none(), project);
-        let mut left = if wants.frames.is_some() { 4000 } else { 56 * rooms.frames };
+        let room = if wants.frames.is_some() { 4000 } else { 56 * rooms.frames };
         let cost = |view: &FrameView| {
             view.function.len()
                 + view.file.as_ref().map_or(0, String::len)
                 + if self.caller.json && wants.frames.is_some() { 50 } else { 12 }
         };
-        let fitting = views
-            .iter()
-            .take_while(|view| left.checked_sub(cost(view)).map(|rest| left = rest).is_some())
-            .count();
+        let fitting = fit::how_many(views.iter().map(cost), room);
         let cut = views.split_off(fitting.max(2).min(views.len()));
         let more_from = cut.first().map(|next| next.index).or(more.then_some(first + frames.len()));
         let stack = StackView { frames: views, more_from, depth: view.stack.depth.filter(|_| more) };

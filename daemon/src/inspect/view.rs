@@ -10,9 +10,7 @@ use super::plain;
 use crate::error::{Code, Error, Result};
 use crate::model::*;
 use crate::render::{fit, mask};
-use crate::session::{FrameRef, Link, Run, Session};
-
-const FRAMES: usize = 64;
+use crate::session::{FRAMES, FrameRef, Link, Run, Session};
 
 pub struct View {
     pub run: Arc<Run>,

@@ -28,6 +28,11 @@ pub fn clip(text: &str, room: usize) -> String {
     }
 }
 
+/// How many items, from the first on, fit into `room` bytes, given what each costs.
+pub fn how_many(costs: impl IntoIterator<Item = usize>, mut room: usize) -> usize {
+    costs.into_iter().map_while(|cost| room.checked_sub(cost).map(|rest| room = rest)).count()
+}
+
 /// A point between two items of a value, and the brackets that are open there.
 struct Seam {
     at: usize,
@@ -138,11 +143,8 @@ pub fn scope(mut values: Vec<Value>, room: usize) -> ScopeView {
             + value.was.as_ref().map_or(0, |was| was.len() + 7)
     };
     let total = |values: &[Value], width| values.iter().map(|value| cost(value, width)).sum::<usize>();
-    let mut left = room;
-    let fitting = values
-        .iter()
-        .take_while(|value| left.checked_sub(cost(value, NARROWEST)).map(|rest| left = rest).is_some());
-    let omitted = values.split_off(fitting.count().max(1).min(values.len()));
+    let fitting = how_many(values.iter().map(|value| cost(value, NARROWEST)), room);
+    let omitted = values.split_off(fitting.max(1).min(values.len()));
     let width = (NARROWEST..=widest)
         .rev()
         .step_by(8)
@@ -155,9 +157,9 @@ pub fn scope(mut values: Vec<Value>, room: usize) -> ScopeView {
             value.value = shorten(&value.value, width);
         }
     }
-    let mut left = room / 4;
-    let names = omitted.iter().map(|value| value.name.clone());
-    let named = names.take_while(|name| left.checked_sub(name.len() + 2).map(|rest| left = rest).is_some());
+    let named = omitted[..how_many(omitted.iter().map(|value| value.name.len() + 2), room / 4)]
+        .iter()
+        .map(|value| value.name.clone());
     ScopeView { values, omitted: named.collect(), omitted_count: omitted.len(), ..Default::default() }
 }
 

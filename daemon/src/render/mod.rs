@@ -51,10 +51,8 @@ fn text(report: &Report, error: Option<&Error>, masked: bool) -> String {
 
 fn cut(section: &mut Vec<String>, room: usize) {
     const MARK: &str = " … [cut to fit; ask for less at once]";
-    let mut left = room.saturating_sub(MARK.len() + 1);
-    let whole =
-        section.iter().take_while(|line| left.checked_sub(line.len() + 1).map(|rest| left = rest).is_some());
-    let kept = whole.count();
+    let left = room.saturating_sub(MARK.len() + 1);
+    let kept = fit::how_many(section.iter().map(|line| line.len() + 1), left);
     section.truncate(kept.max(1));
     if let Some(last) = section.last_mut() {
         let end = if kept == 0 { last.floor_char_boundary(left) } else { last.trim_end_matches(MARK).len() };

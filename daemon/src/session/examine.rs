@@ -9,16 +9,13 @@ use serde_json::json;
 use super::actor::Session;
 use super::breakpoints::last_name;
 use super::control::Sighting;
-use super::link::{FrameRef, Link};
+use super::link::{FRAMES, FrameRef, Link};
 use super::run::Run;
 use super::sync::shared_condition;
 use crate::error::Code;
 use crate::model::*;
 use crate::os::procfs;
 use crate::render::{fit, mask};
-
-/// Enough to reach the project's code from inside a runtime, and few enough to be quick.
-const FRAMES: usize = 64;
 
 struct Examination<'a> {
     session: &'a Session,

@@ -19,6 +19,10 @@ use crate::ids::LinkId;
 use crate::model::*;
 use crate::source::{self, PathMap};
 
+/// How much of a stack is read at a stop.
+/// Enough to reach the project's code from inside a runtime, and few enough to be quick.
+pub const FRAMES: usize = 64;
+
 pub struct Link {
     pub id: LinkId,
     pub setting: Arc<Setting>,

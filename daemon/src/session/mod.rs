@@ -38,7 +38,7 @@ pub use control::{Pick, Resumed};
 pub use fate::Parting;
 pub use history::{FrameKey, Reader, SeenFrame, Snapshot};
 pub use lease::{LeaseId, Outcome};
-pub use link::{FrameRef, Link};
+pub use link::{FRAMES, FrameRef, Link};
 pub use registry::Registry;
 pub use run::Run;
 pub use state::{Actor, State};

@@ -66,16 +66,11 @@ async fn history(call: &Call, session: &Session) -> Result<Told> {
         entries.splice(..0, older.into_iter().filter(|entry| entry.seq < oldest));
     }
     entries.retain(|entry| entry.seq >= since.unwrap_or(0));
-    let mut left = ROOM;
-    let fits = |entry: &&Entry| {
-        left.checked_sub(entry.text.len() + if call.caller.json { 80 } else { 40 })
-            .map(|rest| left = rest)
-            .is_some()
-    };
+    let costs = entries.iter().map(|entry| entry.text.len() + if call.caller.json { 80 } else { 40 });
     let (report, now) = (&mut briefing.report, briefing.snapshot.now);
     let shown = match since {
-        Some(_) => &entries[..entries.iter().take_while(fits).count()],
-        None => &entries[entries.len() - entries.iter().rev().take_while(fits).count()..],
+        Some(_) => &entries[..fit::how_many(costs, ROOM)],
+        None => &entries[entries.len() - fit::how_many(costs.rev(), ROOM)..],
     };
     report.history = shown.iter().map(|entry| history::line(entry, now, usize::MAX)).collect();
     report.next = match (since, shown.first(), entries.get(shown.len())) {

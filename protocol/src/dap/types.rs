@@ -16,7 +16,6 @@ lenient! {
         supports_set_variable: bool,
         supports_stepping_granularity: bool,
         supports_cancel_request: bool,
-        support_terminate_debuggee: bool,
         exception_breakpoint_filters: Vec<ExceptionFilter> as list,
     }
     ExceptionFilter { filter: String, default: bool }
@@ -33,7 +32,6 @@ lenient! {
     Process { system_process_id: Option<u32>, is_local_process: Option<bool> }
     ThreadEvent { reason: String, thread_id: i64 }
     BreakpointEvent { reason: String, breakpoint: Breakpoint }
-    LoadedSource { source: Source }
 
     RunInTerminal { args: Vec<String> as list, cwd: String, env: BTreeMap<String, Option<String>> }
     StartDebugging { request: String, configuration: Value }
