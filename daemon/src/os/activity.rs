@@ -3,6 +3,8 @@
 use std::fs;
 use std::time::Duration;
 
+use super::procfs;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Doing {
     Running,
@@ -15,9 +17,9 @@ pub enum Doing {
 /// The processor time of all its threads.
 pub fn processor_time(pid: u32) -> Option<Duration> {
     const MILLISECONDS_IN_TICK: u64 = 10;
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    let times = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(2);
-    let ticks: u64 = times.filter_map(|ticks| ticks.parse::<u64>().ok()).sum();
+    const USER_TICKS: usize = 14;
+    const KERNEL_TICKS: usize = 15;
+    let ticks = procfs::stat(pid, USER_TICKS)? + procfs::stat(pid, KERNEL_TICKS)?;
     Some(Duration::from_millis(ticks * MILLISECONDS_IN_TICK))
 }
 

@@ -14,7 +14,7 @@ mod linux {
     use rustix::thread::{CpuSet, Pid, sched_getaffinity, sched_setaffinity};
 
     use super::{Confinement, ProcessId};
-    use crate::os::table;
+    use crate::os::{procfs, table};
 
     impl Confinement {
         /// To the core that the first of them last ran on.
@@ -37,10 +37,8 @@ mod linux {
     }
 
     fn last_core(pid: u32) -> Option<usize> {
-        /// Counted from the field after the name, which may hold spaces.
-        const PROCESSOR: usize = 36;
-        let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-        let core = stat.rsplit_once(") ")?.1.split(' ').nth(PROCESSOR)?.parse().ok()?;
+        const PROCESSOR: usize = 39;
+        let core = usize::try_from(procfs::stat(pid, PROCESSOR)?).ok()?;
         (core < CpuSet::MAX_CPU).then_some(core)
     }
 

@@ -4,6 +4,7 @@
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::SystemTime;
 
 fn builder() -> DirBuilder {
@@ -51,9 +52,10 @@ pub fn append(path: &Path) -> io::Result<File> {
     options().read(true).append(true).open(path)
 }
 
-/// Readers see the old content or the new, never a part.
+/// Readers see the old content or the new, never a part, however many threads or processes write at once.
 pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    let staging = path.with_extension("tmp");
+    static WRITES: AtomicU64 = AtomicU64::new(0);
+    let staging = path.with_extension(format!("{}-{}.tmp", std::process::id(), WRITES.fetch_add(1, Relaxed)));
     let written =
         options().write(true).truncate(true).open(&staging).and_then(|mut file| file.write_all(content));
     written.and_then(|()| fs::rename(&staging, path)).inspect_err(|_| drop(fs::remove_file(&staging)))
@@ -92,4 +94,27 @@ pub fn stamp(path: &Path) -> Option<Stamp> {
     #[cfg(windows)]
     let identity = (std::os::windows::fs::MetadataExt::creation_time(&found), 0);
     Some(Stamp { identity, modified: found.modified().ok() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn writers_of_one_file_do_not_disturb_each_other() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = &folder.path().join("a.json");
+        std::thread::scope(|scope| {
+            for byte in 0..4 {
+                scope.spawn(move || {
+                    for _ in 0..50 {
+                        replace(path, &[byte; 4096]).unwrap();
+                        let read = fs::read(path).unwrap();
+                        assert_eq!(read, [read[0]; 4096]);
+                    }
+                });
+            }
+        });
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
 }

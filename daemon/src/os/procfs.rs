@@ -9,6 +9,13 @@ fn status(pid: u32, field: &str) -> Option<String> {
     status.lines().find_map(|line| Some(line.strip_prefix(field)?.strip_prefix(':')?.trim().to_owned()))
 }
 
+/// A number of `/proc/PID/stat`, by its place in proc(5), from the third on.
+pub fn stat(pid: u32, field: usize) -> Option<u64> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    // The second is the name, which may hold spaces and brackets.
+    stat.rsplit_once(')')?.1.split_whitespace().nth(field.checked_sub(3)?)?.parse().ok()
+}
+
 /// The process that already debugs this one.
 pub fn tracer(pid: u32) -> Option<u32> {
     status(pid, "TracerPid")?.parse().ok().filter(|tracer| *tracer != 0)

@@ -70,3 +70,10 @@ fn frame(CrashFrame { frame, arguments }: &CrashFrame) -> String {
     let at = frame.file.as_ref().map(|file| format!(" {file}:{}", frame.line)).unwrap_or_default();
     format!("#{} {}{arguments}{at}", frame.index, frame.function)
 }
+
+/// The exception that was being handled when the stack's own was raised.
+pub fn earlier_exception(stack: &Stack, project: &std::path::Path) -> Option<String> {
+    let (message, place) = stack.earlier.as_ref()?;
+    let at = place.as_ref().map(|place| format!(" at {}", place.shown(project))).unwrap_or_default();
+    Some(format!("it follows from an earlier exception{at}: {}", super::fit::clip(message, 200)))
+}

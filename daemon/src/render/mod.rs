@@ -13,6 +13,7 @@ pub mod trace;
 
 use dapmcp_protocol::control::Reply;
 
+pub use self::diagnosis::earlier_exception;
 use crate::error::Error;
 use crate::model::Report;
 

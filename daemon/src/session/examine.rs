@@ -16,7 +16,7 @@ use super::watch::{Watched, watched};
 use crate::error::Code;
 use crate::model::*;
 use crate::os::procfs;
-use crate::render::{fit, mask};
+use crate::render::{self, fit, mask};
 
 struct Examination<'a> {
     session: &'a Session,
@@ -179,15 +179,7 @@ impl Examination<'_> {
             .and_then(|heading| memchr::memmem::rfind(&recent.bytes, heading.as_bytes()));
         self.stop.restated_from = backtrace.map(|at| recent.start + at as u64);
         let exception = told.unwrap_or(exception);
-        if let Some((message, place)) = &self.stop.stack.earlier {
-            let at = place
-                .as_ref()
-                .map(|place| format!(" at {}", place.shown(&self.run.setting.project)))
-                .unwrap_or_default();
-            self.stop
-                .notes
-                .push(format!("it follows from an earlier exception{at}: {}", fit::clip(message, 200)));
-        }
+        self.stop.notes.extend(render::earlier_exception(&self.stop.stack, &self.run.setting.project));
         let message = if self.run.setting.config.mask_credentials {
             mask::text(&exception.message)
         } else {

@@ -138,8 +138,6 @@ pub fn scripts_folder(parent: &Path) -> PathBuf {
 }
 
 fn write_scripts(folder: &Path) -> io::Result<()> {
-    static WRITING: Mutex<()> = Mutex::new(());
-    let _alone = WRITING.lock();
     files::private_dir(folder)?;
     let mut missing = SCRIPTS.iter().filter(|(name, _)| !folder.join(name).is_file());
     missing.try_for_each(|(name, text)| files::replace(&folder.join(name), text.as_bytes()))

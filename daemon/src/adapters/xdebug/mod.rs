@@ -8,7 +8,7 @@ mod motion;
 mod process;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -158,9 +158,6 @@ impl Php {
             "loading"
         });
         let file = folder.join("dapmcp.ini");
-        // Two launches at once would write the same temporary file.
-        static WRITING: Mutex<()> = Mutex::new(());
-        let _turn = WRITING.lock();
         if std::fs::read_to_string(&file).ok().as_ref() != Some(&text) {
             files::private_dir(&folder)
                 .and_then(|()| files::replace(&file, text.as_bytes()))

@@ -74,10 +74,7 @@ fn faulting_frame(evidence: &Evidence, kind: CrashKind) -> Option<usize> {
 /// What the debugger, the runtime or a sanitizer saw.
 fn observations(evidence: &Evidence, kind: CrashKind, project: &Path) -> Vec<String> {
     let instruction = evidence.instruction.iter().filter(|_| kind != CrashKind::StackOverflow);
-    let earlier = evidence.stack.earlier.iter().map(|(message, place)| {
-        let at = place.as_ref().map(|place| format!(" at {}", place.shown(project))).unwrap_or_default();
-        format!("it follows from an earlier exception{at}: {}", fit::clip(message, 200))
-    });
+    let earlier = crate::render::earlier_exception(&evidence.stack, project);
     let seen = instruction.map(|reading| reading.words.clone()).chain(earlier);
     seen.chain(sanitizer::facts(evidence, project)).chain(kind::remark(evidence)).collect()
 }
