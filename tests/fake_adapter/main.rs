@@ -15,7 +15,7 @@
 //! Its flags are `--early` (answers `launch` at once), `--noisy` (bends the protocol),
 //! `--flood` (1 MB on stderr), `--terminal` (has the file run by `sh` through `runInTerminal`),
 //! `--script FILE` (runs that, whatever it is asked to), `--record FILE` (appends each request),
-//! `--refuse` (refuses `next`), `--port N` (TCP) and `--chaos` (delays, refuses and dies at random).
+//! `--mute` (answers nothing), `--refuse` (refuses `next`), `--port N` (TCP) and `--chaos` (delays, refuses and dies at random).
 
 mod wire;
 
@@ -91,6 +91,9 @@ impl Adapter {
         if let Some(file) = self.value("--record") {
             let mut file = std::fs::File::options().create(true).append(true).open(file).unwrap();
             std::io::Write::write_all(&mut file, format!("{request}\n").as_bytes()).unwrap();
+        }
+        if self.has("--mute") {
+            return;
         }
         if self.by_chance(10) {
             std::thread::sleep(Duration::from_millis(self.dice.u64(..15)));

@@ -27,6 +27,17 @@ fn any_order_of_the_handshake_and_any_noise_is_taken() {
 }
 
 #[test]
+fn a_debugger_that_is_not_ready_is_said_to_be_starting() {
+    let (_sandbox, mut agent) = scripted(&["--mute"], "one\n");
+    let launch = agent.call("launch", json!({ "command": "a.fake", "wait": 0.01 }));
+    launch.starts("s1 running").has("the debugger is still starting");
+
+    let (_sandbox, mut agent) = scripted(&[], "one\ntwo\ngoto 2\n");
+    agent.launch("a.fake", &["a.fake:1"]);
+    agent.call("step", json!({ "action": "continue", "wait": 0.01 })).starts("s1 running").lacks("starting");
+}
+
+#[test]
 fn the_daemon_supplies_what_the_adapter_lacks() {
     let (_sandbox, mut agent) = scripted(&[], "one\ntwo\ngoto 1\n");
     agent

@@ -142,6 +142,9 @@ impl<'a> Briefing<'a> {
     fn add_running(&mut self) {
         let waiting = self.snapshot.waiting.iter().map(|stop| format!("also stopped: {stop}"));
         self.report.notes.extend(self.snapshot.busy.iter().cloned().chain(waiting));
+        if self.snapshot.is_starting {
+            self.report.notes.push("the debugger is still starting".into());
+        }
         if self.snapshot.is_unheld {
             self.report.notes.push(
                 "it is exiting, or has replaced itself with another program, and can no longer be stopped"

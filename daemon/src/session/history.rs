@@ -74,6 +74,8 @@ pub struct Snapshot {
     /// No reply about this debug session has reached the client yet.
     pub newcomer: bool,
     pub is_creator: bool,
+    /// It is past any build, and its debugger is not ready yet.
+    pub is_starting: bool,
     /// The debugger has let go of a program that has not exited.
     pub is_unheld: bool,
     pub reader: Reader,
@@ -146,6 +148,7 @@ impl State {
             newcomer: reader.entry == 0 && !is_creator,
             unseen: self.history.iter().filter(|entry| entry.seq > reader.entry).cloned().collect(),
             is_creator,
+            is_starting: !self.started && self.phase() == Phase::Running,
             is_unheld: self.started && self.links.is_empty(),
             reader,
         }
