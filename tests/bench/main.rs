@@ -39,6 +39,10 @@ fn main() -> ExitCode {
     }
     // Cargo adds `--bench`.
     let (flags, words): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|word| word.starts_with("--"));
+    if let Some(flag) = flags.iter().find(|flag| !["--bench", "--quick"].contains(&flag.as_str())) {
+        eprintln!("`{flag}` is not known; the only flag is --quick");
+        return ExitCode::FAILURE;
+    }
     let known: Vec<&str> =
         PARTS.iter().map(|part| part.0).chain(LANGUAGES.iter().map(|language| language.id)).collect();
     if let Some(word) = words.iter().find(|word| !known.contains(&word.as_str())) {

@@ -39,7 +39,7 @@ fn command() -> Command {
             .value_parser(clap::value_parser!(PathBuf))
             .help("The project [default: the git top level, or this directory]"),
         Arg::new("as").long("as").value_name("NAME").help("Act as the client of this name [default: cli]"),
-        flag("json", "Reply in JSON"),
+        flag("json", "Reply in JSON: tools, `watch` and `daemon status`"),
         flag("read-only", "Change nothing and run nothing"),
         flag("allow-commands", "Allow options that run raw debugger commands"),
         flag("no-daemon", "Serve from this process; debug sessions end with it"),
