@@ -37,6 +37,16 @@ fn a_binary_without_debug_information_is_said() {
 }
 
 #[test]
+fn an_interpreter_without_a_debugger_is_said_and_never_called_stale() {
+    let sandbox = Sandbox::new();
+    sandbox.write("app.pl", "my $zero = 0;\nprint 1 / $zero;\n");
+    sandbox.write("extension.c", "int one(void) {\n    return 1;\n}\n");
+    let (mut agent, said) = (sandbox.client(), "this debugs perl itself");
+    agent.launch("perl app.pl", &["app.pl:2", "extension.c:2"]).starts("s1 exited").has(said).lacks("older");
+    agent.call("crash", json!({ "command": "perl app.pl" })).has(said);
+}
+
+#[test]
 fn a_native_line_without_code_moves_and_says_so() {
     let sandbox = Sandbox::new();
     sandbox.write("other.c", "int other(void) {\n    return 1;\n}\n");

@@ -241,3 +241,18 @@ fn every_instance_of_a_generic_function_is_traced() {
     );
     assert_eq!(sandbox.cli(&["trace", "--function", "twice", "--lines", "true", "--", &command]).0, 2);
 }
+
+#[test]
+fn a_count_from_optimised_code_is_doubted() {
+    let sandbox = Sandbox::new();
+    let program = "static int sum(int n) {\n    return n ? n + sum(n - 1) : 0;\n}\n\
+                   int main(int count, char **words) {\n    return sum(count + 1) != 3;\n}\n";
+    sandbox.write("sum.c", program);
+    let mut agent = sandbox.client();
+    let mut trace = |flags: &[&str]| {
+        sandbox.run("cc", &[&["-g", "sum.c", "-o", "sum"], flags].concat());
+        agent.call("trace", json!({ "command": "./sum", "function": "sum" }))
+    };
+    trace(&["-O2"]).has("sum.c was optimised");
+    trace(&["-O2", "-O0"]).has("3 calls of sum").lacks("optimised");
+}

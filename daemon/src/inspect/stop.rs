@@ -279,7 +279,8 @@ async fn staleness(view: &View, project: &Path) -> Option<String> {
     let binary = match binaries.is_empty() {
         true => None,
         false => {
-            let outdated = move || crate::source::outdated(&binaries, &file, Some(began));
+            let project = project.to_owned();
+            let outdated = move || crate::source::outdated(&binaries, &file, &project, Some(began));
             tokio::task::spawn_blocking(outdated).await.unwrap_or_default()
         }
     };

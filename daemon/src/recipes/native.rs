@@ -139,11 +139,26 @@ pub async fn plan(words: &[String], context: &Context) -> Result<Plan> {
     };
     let mut plan = debuggers::launch(context, &launch).await?;
     describe(&mut plan, &program, &facts, context);
+    plan.notes.extend(on_interpreter(&words[0]));
     if facts.is_googletest {
         plan.ran_no_test = |output| output.contains("Running 0 tests from 0 test");
     }
     plan.entry = Some(Location { spot: Spot::Function { file: None, name: "main".into() }, condition: None });
     Ok(plan)
+}
+
+/// It is not refused, since a fault in the interpreter or in a native extension can be found this way.
+fn on_interpreter(word: &str) -> Option<String> {
+    const WITHOUT_DEBUGGER: &str = "perl lua luajit tclsh awk gawk mawk Rscript julia deno bun guile racket \
+        sbcl pwsh dart dash ksh fish";
+    let name = Path::new(word).file_stem()?.to_str()?;
+    let name = name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
+    WITHOUT_DEBUGGER.split_whitespace().any(|known| known == name).then(|| {
+        format!(
+            "this debugs {name} itself, as native code: a script's lines, variables and errors are not seen; \
+             debug_adapters action=add registers a debugger for its language"
+        )
+    })
 }
 
 /// The project's sources that were edited after one of `binaries` was built from them, each with
@@ -153,7 +168,7 @@ pub fn stale_sources(binaries: &[PathBuf], project: &Path) -> Vec<(PathBuf, Path
         return Vec::new();
     }
     let stale = |file: PathBuf| {
-        let binary = source::outdated(binaries, &file, None)?;
+        let binary = source::outdated(binaries, &file, project, None)?;
         holds(&binary, &file).then_some((file, binary))
     };
     source::walk(project, false).filter(|file| is_source(file)).filter_map(stale).take(50).collect()

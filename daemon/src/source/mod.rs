@@ -3,6 +3,7 @@
 
 mod anchor;
 mod binaries;
+mod dwarf;
 mod find;
 pub mod flow;
 mod locate;
@@ -11,6 +12,7 @@ mod text;
 
 pub use anchor::follow;
 pub use binaries::{is_built_from, outdated};
+pub use dwarf::optimised;
 pub use find::{definitions, walk};
 pub use locate::Locator;
 pub use paths::{PathMap, origin};

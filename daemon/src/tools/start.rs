@@ -219,8 +219,9 @@ pub async fn first_breakpoints(
     let binaries = plan.binaries();
     let files: std::collections::BTreeSet<_> =
         breakpoints.iter().filter_map(|found| Some(found.place()?.file.clone())).collect();
+    let root = project.to_owned();
     let outdated =
-        move |file: std::path::PathBuf| Some((crate::source::outdated(&binaries, &file, None)?, file));
+        move |file: std::path::PathBuf| Some((crate::source::outdated(&binaries, &file, &root, None)?, file));
     let stale: Vec<_> =
         blocking(move || Ok(files.into_iter().filter_map(outdated).take(3).collect())).await?;
     plan.notes.extend(stale.iter().map(|(binary, file)| inspect::stale_note(file, Some(binary), project)));

@@ -142,6 +142,7 @@ impl Trace {
             None => {}
         }
         briefing.report.notes.extend(self.log.notes());
+        briefing.report.notes.extend(on_optimisation(&subject).await);
         briefing.report.trace = Some(view);
         Ok(briefing.done())
     }
@@ -177,4 +178,18 @@ impl Trace {
         let limit = if self.log.is_full() { ", which is the limit" } else { "" };
         format!("{} {noun} {}{limit}{shown}", view.count, self.title)
     }
+}
+
+/// Without this, a count from optimised code would be taken for what the source does.
+async fn on_optimisation(subject: &Subject) -> Option<String> {
+    let (binaries, project) =
+        (subject.session.run()?.plan().binaries(), subject.session.origin().project.clone());
+    let find = move || {
+        let file = binaries.iter().find_map(|binary| crate::source::optimised(binary, &project))?;
+        Some(shown_path(&dapmcp_protocol::paths::real_path(&file), &project))
+    };
+    let file = tokio::task::spawn_blocking(find).await.ok()??;
+    Some(format!(
+        "{file} was optimised, which drops and merges lines and calls, so the count may be wrong; rebuild with -O0"
+    ))
 }
