@@ -67,7 +67,8 @@ pub fn run(home: Home, manner: Manner, report: impl Fn(&Startup)) {
 fn runtime() -> io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
-        .max_blocking_threads(32)
+        // Each run that is being ended holds one, and those that wait together share a reading of the process table.
+        .max_blocking_threads(512)
         .enable_all()
         .build()
 }
