@@ -156,6 +156,10 @@ impl Adapter {
                     json!({ "result": "list", "variablesReference": 2, "indexedVariables": 1_000_000 })
                 }
                 "forever" => return,
+                "let go" => {
+                    self.wire.event("terminated", Value::Null);
+                    return self.wire.refuse(request, "gone");
+                }
                 other => match other.strip_prefix("n == ") {
                     Some(number) => json!({ "result": (number == self.n.to_string()).to_string() }),
                     None => return self.wire.refuse(request, "no such name"),

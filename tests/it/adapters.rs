@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Client, Sandbox, processes};
+use crate::support::{Client, Sandbox, eventually, processes};
 
 fn scripted(flags: &[&str], script: &str) -> (Sandbox, Client) {
     let sandbox = Sandbox::new().with_fake_adapter(flags);
@@ -62,6 +62,19 @@ fn run_in_terminal_gives_input_output_and_the_true_exit() {
     agent.call("io", json!({ "send": "hello\n" }));
     agent.settle().starts("s1 exited 5");
     agent.call("io", json!({ "since": 1 })).has("| ask hello yes");
+}
+
+#[test]
+fn a_stop_that_goes_with_its_process_does_not_end_the_wait() {
+    let (sandbox, mut agent) =
+        scripted(&["--terminal"], "true\nuntil [ -e go ]; do sleep 0.05; done\nexit 4\n");
+    agent.launch("a.fake", &["a.fake:1"]);
+    let step = agent.start("step", json!({ "eval": ["let go"], "wait": 50 }));
+    eventually("the debugger has let go", || {
+        agent.call("state", json!({})).text.contains("can no longer be stopped").then_some(())
+    });
+    sandbox.write("go", "");
+    agent.reply(step).starts("s1 exited 4");
 }
 
 #[test]

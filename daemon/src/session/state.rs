@@ -73,6 +73,8 @@ pub struct State {
     /// Stops of other threads and processes, which become current in turn.
     pub(super) waiting: VecDeque<Stop>,
     pub(super) stops: u64,
+    /// How many stops went with their process while they were the current one.
+    pub lost_stops: u64,
     pub(super) pausing: bool,
     pub(super) threads: HashMap<(LinkId, i64), u32>,
     pub(super) last_thread: u32,

@@ -85,6 +85,15 @@ impl Call {
         self.within_wait(session.until(done)).await.is_some()
     }
 
+    /// Waits for the end or for a stop after number `after`, and says where the debug session stands.
+    pub async fn brief_at_rest(&self, session: &Session, after: u64, wants: &Wants) -> Result<Told> {
+        past_lost_stops(session, || async {
+            self.wait(session, move |state| state.rests_after(after)).await;
+            self.brief(session, wants).await
+        })
+        .await
+    }
+
     /// The result of long work, or that it is still going on.
     pub async fn collect(&self, session: &Session, work: JoinHandle<Arc<Outcome>>) -> Result<Told> {
         match self.within_wait(work).await {
@@ -204,5 +213,21 @@ impl Call {
             format!("\n{}", render::session_line(&inspect::describe(session, &self.caller.project)))
         };
         sessions.iter().rev().take(20).rev().map(line).collect()
+    }
+}
+
+/// A stop can go with its process between the wait that it ends and the reply. There is then still
+/// something to wait for, so `wait_and_tell` runs again.
+pub async fn past_lost_stops<F>(session: &Session, wait_and_tell: impl Fn() -> F) -> Result<Told>
+where
+    F: Future<Output = Result<Told>>,
+{
+    let lost = || session.read(|state| state.lost_stops);
+    loop {
+        let before = lost().await;
+        let told = wait_and_tell().await?;
+        if told.report.state != Some(Phase::Running) || lost().await == before {
+            return Ok(told);
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! `debug_state` and `debug_eval`.
 
-use super::call::{Call, Need};
+use super::call::{Call, Need, past_lost_stops};
 use crate::error::{Code, Error, Result};
 use crate::inspect::{Briefing, Told, View, Wants};
 use crate::model::*;
@@ -8,9 +8,14 @@ use crate::render::fit;
 use crate::session::{Session, State};
 
 pub async fn state(call: &Call) -> Result<Told> {
-    let (args, session) = (&call.args, call.session(Need::Reads).await?);
+    let session = call.session(Need::Reads).await?;
+    past_lost_stops(&session, || state_of(call, &session)).await
+}
+
+async fn state_of(call: &Call, session: &Session) -> Result<Told> {
+    let args = &call.args;
     if args.has("wait") {
-        call.wait(&session, |state| state.rests_after(0) && !state.is_working()).await;
+        call.wait(session, |state| state.rests_after(0) && !state.is_working()).await;
     }
     // Frame 0 is also what a client that fills in every argument sends.
     let is_plain = !["thread", "frames", "threads", "scopes"].iter().any(|name| args.has(name))
@@ -29,7 +34,7 @@ pub async fn state(call: &Call) -> Result<Told> {
         scopes: args.list("scopes"),
         ..Wants::default()
     };
-    let mut told = call.brief(&session, &wants).await?;
+    let mut told = call.brief(session, &wants).await?;
     if !is_plain && told.report.stop.is_none() {
         told.report.notes.push("frames, threads and scopes can be read only while it is stopped".into());
     }

@@ -129,9 +129,7 @@ pub async fn command(call: &Call) -> Result<Told> {
     let view = view(call, &session, None).await?;
     let done = session.command(call.actor(), &view.link, &view.stop, view.at, text).await?;
     let mut told = if done.moved {
-        let after = view.stop.number;
-        call.wait(&session, move |state| state.rests_after(after)).await;
-        call.brief(&session, &Wants::default()).await?
+        call.brief_at_rest(&session, view.stop.number, &Wants::default()).await?
     } else {
         let mut briefing = Briefing::begin(&session, &call.caller).await;
         briefing.add_output(500);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::breakpoints::{locate, parse};
-use super::call::Call;
+use super::call::{Call, past_lost_stops};
 use crate::error::{Code, Error, Result};
 use crate::ids::SessionId;
 use crate::inspect::{self, Told, Wants};
@@ -275,6 +275,10 @@ pub async fn begin<T: Send + 'static>(
 /// Waits for a new run's first stop, its end, or the text `until`. An attach that has nothing to
 /// wait for is done once it is attached.
 pub async fn first_news(call: &Call, session: &Session, after: u64, until: Option<&str>) -> Result<Told> {
+    past_lost_stops(session, || await_news(call, session, after, until)).await
+}
+
+async fn await_news(call: &Call, session: &Session, after: u64, until: Option<&str>) -> Result<Told> {
     let rests = session.until(move |state| {
         let has_nothing_to_wait_for = state.record.start.is_attach()
             && !state.record.start.is_dump()

@@ -72,8 +72,7 @@ pub async fn step(call: &Call) -> Result<Told> {
     let Resumed::After(after) = session.with(resume).await? else {
         return unseen(call, &session, &wants).await;
     };
-    call.wait(&session, move |state| state.rests_after(after)).await;
-    call.brief(&session, &wants).await
+    call.brief_at_rest(&session, after, &wants).await
 }
 
 async fn unseen(call: &Call, session: &Session, wants: &Wants) -> Result<Told> {

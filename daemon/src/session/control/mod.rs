@@ -241,7 +241,7 @@ impl State {
         self.links.remove(&link);
         self.waiting.retain(|stop| stop.link != link);
         self.threads.retain(|(of, _), _| *of != link);
-        self.current.take_if(|stop| stop.link == link);
+        self.lost_stops += u64::from(self.current.take_if(|stop| stop.link == link).is_some());
         self.promote(self.stops);
     }
 
